@@ -1,0 +1,62 @@
+// Anything that runs cases.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "core/case.h"
+
+namespace opdiff {
+
+// What a backend did with one case. The checker turns it into a verdict.
+struct Outcome {
+  enum class Kind : uint8_t {
+    kOutputs,      // It ran the case.
+    kUnsupported,  // It lacks an operator, a type or a feature, and says so.
+    kRejected,     // It returned any other error.
+    kCrash,        // Its process died on this case.
+    kTimeout,      // It did not answer on this case.
+    kUnavailable,  // It could not be asked, through no fault of the case.
+  };
+
+  Kind kind = Kind::kOutputs;
+  // One for each of Case::outputs, unless the backend is at fault.
+  std::vector<Tensor> outputs;
+  // The backend's own words on any other outcome.
+  std::string detail;
+};
+
+struct BackendInfo {
+  // As the user selects it: "ort:noopt".
+  std::string name;
+  // Backends of one family share code, so they are not independent opinions: "ort".
+  std::string family;
+  std::string version;
+  // Runs in this process: a call is cheap, and a crash is our own.
+  bool in_process = false;
+};
+
+// How far a runtime may rewrite a graph before it runs it.
+enum class Optimization : uint8_t { kDefault, kNone, kBasic, kExtended, kAll };
+
+// Lets triage find what a failure needs. A backend ignores what it cannot vary.
+struct RunOptions {
+  Optimization optimization = Optimization::kDefault;
+  std::vector<std::string> disabled_passes;
+};
+
+// All methods are thread-safe.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const BackendInfo& info() const = 0;
+
+  // One outcome for each case. A case that crashes or hangs does not change the others' outcomes.
+  // Cases may be invalid, or use operators that opdiff does not specify.
+  virtual std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions& options) = 0;
+};
+
+}  // namespace opdiff

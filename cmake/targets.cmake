@@ -1,0 +1,60 @@
+# Sources are globbed: a new file joins its folder's library, and a new *_test.cc its tests.
+
+add_custom_target(opdiff_tests)
+# Generated headers, which clang-tidy needs.
+add_custom_target(opdiff_generated)
+
+# The edge counters that libFuzzer reads.
+set(OPDIFF_COVERAGE -fsanitize-coverage=inline-8bit-counters,pc-table)
+set(OPDIFF_SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+# Sets `out` to the files that match the patterns, less tests and programs.
+function(opdiff_sources out)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "_(test|main)\\.cc$")
+  set(${out} ${sources} PARENT_SCOPE)
+endfunction()
+
+# opdiff_library(NAME [SOURCES pattern…] [DEPS library…] [REGISTERS])
+# REGISTERS links every object into its users, for files that only hold static registrations.
+function(opdiff_library name)
+  cmake_parse_arguments(arg "REGISTERS" "" "SOURCES;DEPS" ${ARGN})
+  if(NOT arg_SOURCES)
+    set(arg_SOURCES *.cc)
+  endif()
+  opdiff_sources(sources ${arg_SOURCES})
+  add_library(${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${name} PUBLIC ${arg_DEPS})
+  if(arg_REGISTERS)
+    set_property(TARGET ${name} PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT
+                 "$<LINK_LIBRARY:WHOLE_ARCHIVE,${name}>")
+    set_property(TARGET ${name} PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT_EXCLUDE ${name})
+  endif()
+endfunction()
+
+# Compiles a target with ASan, UBSan and coverage counters.
+function(opdiff_sanitize name)
+  target_compile_options(${name} PRIVATE -O1 -gline-tables-only ${OPDIFF_SANITIZERS}
+    ${OPDIFF_COVERAGE} "SHELL:-include ${PROJECT_SOURCE_DIR}/cmake/prebuilt_abseil.h")
+  target_link_options(${name} PUBLIC ${OPDIFF_SANITIZERS})
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# opdiff_test(NAME [SOURCES pattern…] [DEPS library…] [PROGRAMS target…])
+# One GoogleTest program. PROGRAMS are built with it, and lie beside it in build/bin.
+function(opdiff_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;DEPS;PROGRAMS" ${ARGN})
+  if(NOT arg_SOURCES)
+    set(arg_SOURCES *_test.cc)
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_executable(${name} EXCLUDE_FROM_ALL ${sources})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${arg_DEPS} GTest::gmock_main)
+  add_dependencies(opdiff_tests ${name})
+  if(arg_PROGRAMS)
+    add_dependencies(${name} ${arg_PROGRAMS})
+  endif()
+  # Tests run in the project's root, where `corpus` and `../shared` are relative paths.
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()

@@ -1,0 +1,110 @@
+// A case: a graph of operator nodes, its input tensors, and any recorded outputs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace opdiff {
+
+// Operator domains. Standard ONNX is always "", never its alias "ai.onnx".
+inline constexpr char kOnnxDomain[] = "";
+inline constexpr char kMicrosoftDomain[] = "com.microsoft";
+inline constexpr char kCannDomain[] = "cann";
+inline constexpr char kTfliteDomain[] = "tflite";
+inline constexpr char kTosaDomain[] = "tosa";
+
+using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, std::vector<std::string>, Tensor>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+// The alternatives of Attribute, in order.
+enum class AttributeKind : uint8_t { kInt, kFloat, kString, kInts, kFloats, kStrings, kTensor };
+
+inline AttributeKind KindOf(const Attribute& attribute) {
+  return static_cast<AttributeKind>(attribute.index());
+}
+
+// "int", "floats" and so on.
+std::string_view Name(AttributeKind kind);
+std::string ToString(const Attribute& attribute);
+
+struct Node {
+  std::string domain;
+  std::string op;
+  // Value names. "" is an omitted optional input or output.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+
+  bool operator==(const Node&) const = default;
+};
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+
+  bool operator==(const NamedTensor&) const = default;
+};
+
+struct Output {
+  std::string name;
+  // What the source of the case says came out.
+  std::optional<Tensor> recorded;
+
+  bool operator==(const Output&) const = default;
+};
+
+// How far recorded outputs may lie from the truth, where their format promises only few digits.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+
+  bool operator==(const Tolerance&) const = default;
+};
+
+// The opset version of each domain.
+using Opsets = std::map<std::string, int, std::less<>>;
+
+struct Case {
+  std::string name;
+  Opsets opsets;
+  // Fed when the graph runs.
+  std::vector<NamedTensor> inputs;
+  // Part of the model, so an optimiser sees their values.
+  std::vector<NamedTensor> constants;
+  // Producers come before their consumers.
+  std::vector<Node> nodes;
+  std::vector<Output> outputs;
+  Tolerance recorded_tolerance;
+  // What the user should know about how the case was read, such as a repair.
+  std::vector<std::string> notes;
+
+  bool operator==(const Case&) const = default;
+};
+
+// Checks that every value is defined once and before its use, that every domain has an opset, and
+// that there is an output. Operators check the rest.
+absl::Status CheckWiring(const Case& c);
+
+// The input or constant of that name, or null.
+const Tensor* FindLeaf(const Case& c, std::string_view name);
+
+// "node 2 (Conv)", the place of a node in a message.
+std::string NodePlace(const Case& c, size_t index);
+
+// A listing for people, with a line for each tensor and node.
+std::string ToString(const Case& c);
+
+template <typename Sink>
+void AbslStringify(Sink& sink, const Case& c) {
+  sink.Append(ToString(c));
+}
+
+}  // namespace opdiff

@@ -22,7 +22,7 @@ int64_t ElementCount(absl::Span<const int64_t> dims) {
   return count;
 }
 
-absl::Status CheckDims(absl::Span<const int64_t> dims) {
+absl::Status CheckDims(const Dims& dims) {
   if (dims.size() > kMaxRank) {
     return TooLarge("rank ", dims.size(), " is past the limit of ", kMaxRank);
   }
@@ -38,9 +38,7 @@ absl::Status CheckDims(absl::Span<const int64_t> dims) {
   return absl::OkStatus();
 }
 
-std::string ToString(absl::Span<const int64_t> dims) {
-  return absl::StrCat("[", absl::StrJoin(dims, ","), "]");
-}
+std::string ToString(const Dims& dims) { return absl::StrCat("[", absl::StrJoin(dims, ","), "]"); }
 
 std::string ToString(const TensorType& type) {
   return absl::StrCat(Name(type.dtype), ToString(type.dims));
@@ -123,7 +121,8 @@ void Tensor::SetFloat(int64_t i, double value) {
   } else if (dtype() == DType::kFloat16) {
     reinterpret_cast<_Float16*>(data)[i] = static_cast<_Float16>(static_cast<float>(rounded));
   } else {
-    reinterpret_cast<uint16_t*>(data)[i] = std::bit_cast<uint32_t>(static_cast<float>(rounded)) >> 16;
+    reinterpret_cast<uint16_t*>(data)[i] =
+        std::bit_cast<uint32_t>(static_cast<float>(rounded)) >> 16;
   }
 }
 

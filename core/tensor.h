@@ -20,10 +20,10 @@ using Dims = std::vector<int64_t>;
 int64_t ElementCount(absl::Span<const int64_t> dims);
 
 // Refuses a negative dimension, and a rank or a size past core/limits.h. It cannot overflow.
-absl::Status CheckDims(absl::Span<const int64_t> dims);
+absl::Status CheckDims(const Dims& dims);
 
 // "[2,3]"
-std::string ToString(absl::Span<const int64_t> dims);
+std::string ToString(const Dims& dims);
 
 struct TensorType {
   DType dtype = DType::kFloat32;

@@ -13,9 +13,10 @@ using ::testing::HasSubstr;
 
 TEST(Tensor, RoundsOnceToHalfTypes) {
   // Through float32 the first value would land on a tie and round down.
-  EXPECT_THAT(Tensor::FromFloats(DType::kFloat16, {4}, {1 + 0x1p-11 + 0x1p-40, 65519, 65520, 0x1p-25})
-                  .Floats(),
-              ElementsAre(1 + 0x1p-10, 65504, INFINITY, 0));
+  EXPECT_THAT(
+      Tensor::FromFloats(DType::kFloat16, {4}, {1 + 0x1p-11 + 0x1p-40, 65519, 65520, 0x1p-25})
+          .Floats(),
+      ElementsAre(1 + 0x1p-10, 65504, INFINITY, 0));
   EXPECT_THAT(Tensor::FromFloats(DType::kBFloat16, {2}, {257, 259}).Floats(),
               ElementsAre(256, 260));
 }

@@ -1,0 +1,27 @@
+// Backends that run in this process.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "backends/backend.h"
+#include "core/status.h"
+
+namespace opdiff {
+
+// Gives the outputs of a case. An unimplemented status is `unsupported`, as is a case past the
+// limits or an undefined one; any other failure is `rejected`.
+using CaseRunner = std::function<absl::StatusOr<std::vector<Tensor>>(const Case&)>;
+
+std::unique_ptr<Backend> MakeLocalBackend(BackendInfo info, CaseRunner run);
+
+// The float64 reference's own answers.
+std::unique_ptr<Backend> MakeReferenceBackend();
+
+// The outputs stored with a case. It is unsupported unless all of them are.
+std::unique_ptr<Backend> MakeRecordedBackend();
+
+inline constexpr char kReferenceBackend[] = "reference";
+inline constexpr char kRecordedBackend[] = "recorded";
+
+}  // namespace opdiff

@@ -1,0 +1,123 @@
+#include "ops/evaluate.h"
+
+#include "absl/container/node_hash_map.h"
+#include "ops/validate.h"
+
+namespace opdiff {
+namespace {
+
+absl::Status Charge(const TensorTypes& types, int64_t& elements) {
+  for (const TensorType& type : types) elements += ElementCount(type.dims);
+  if (elements <= kMaxCaseElements) return absl::OkStatus();
+  return TooLarge("the graph computes more than the limit of ", kMaxCaseElements, " elements");
+}
+
+absl::Status CheckControls(const Call& call, absl::Span<const Bounded* const> inputs) {
+  for (const size_t index : call.controls()) {
+    if (!inputs[index]->Determined()) {
+      return Undefined("correct backends may disagree on input ", index, " (",
+                       call.schema().Input(index)->name, "), which decides shapes or positions");
+    }
+  }
+  return absl::OkStatus();
+}
+
+using Values = absl::node_hash_map<std::string_view, Tensor>;
+
+absl::Status InterpretNode(const Node& node, int opset, NodeRunner run, Values& values,
+                           int64_t& elements) {
+  ABSL_ASSIGN_OR_RETURN(const Operator* op, OperatorOf(node));
+  std::vector<const Tensor*> inputs;
+  for (const std::string& name : node.inputs) {
+    inputs.push_back(name.empty() ? nullptr : &values.at(name));
+  }
+  ABSL_ASSIGN_OR_RETURN(const Call call, BindCall(*op, node, opset, std::move(inputs)));
+  ABSL_ASSIGN_OR_RETURN(const TensorTypes types, InferOutputs(*op, call));
+  ABSL_RETURN_IF_ERROR(Charge(types, elements));
+  std::vector<Tensor> outputs(types.begin(), types.end());
+  ABSL_RETURN_IF_ERROR(run(call, absl::MakeSpan(outputs)));
+  for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = std::move(outputs[i]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void Evaluator::Define(const std::string& name, Tensor tensor) {
+  values_.insert_or_assign(name, Bounded(std::move(tensor)));
+}
+
+const Bounded* Evaluator::Find(std::string_view name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? nullptr : &found->second;
+}
+
+absl::Status Evaluator::Run(const Node& node, int opset) {
+  ABSL_ASSIGN_OR_RETURN(const Operator* op, OperatorOf(node));
+  std::vector<const Bounded*> inputs;
+  std::vector<const Tensor*> nominals;
+  for (const std::string& name : node.inputs) {
+    inputs.push_back(name.empty() ? nullptr : Find(name));
+    nominals.push_back(name.empty() ? nullptr : &inputs.back()->nominal());
+  }
+  ABSL_ASSIGN_OR_RETURN(const Call call,
+                        BindCall(*op, node, opset, std::move(nominals), budget_, readings_));
+  const absl::StatusOr<TensorTypes> types = InferOutputs(*op, call, budget_);
+  ABSL_RETURN_IF_ERROR(CheckControls(call, inputs));
+  ABSL_RETURN_IF_ERROR(types.status());
+  ABSL_RETURN_IF_ERROR(Charge(*types, elements_));
+
+  std::vector<Bounded> outputs;
+  for (const TensorType& type : *types) outputs.emplace_back(Tensor(type));
+  ABSL_RETURN_IF_ERROR(op->reference(call, {inputs, absl::MakeSpan(outputs)}));
+  ABSL_RETURN_IF_ERROR(CheckControls(call, inputs));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!node.outputs[i].empty()) values_.insert_or_assign(node.outputs[i], std::move(outputs[i]));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Evaluator> Evaluate(const Case& c, Readings* readings, Budget budget) {
+  ABSL_RETURN_IF_ERROR(CheckWiring(c));
+  Evaluator evaluator(budget, readings);
+  for (const auto* leaves : {&c.inputs, &c.constants}) {
+    for (const NamedTensor& leaf : *leaves) evaluator.Define(leaf.name, leaf.tensor);
+  }
+  for (size_t i = 0; i < c.nodes.size(); ++i) {
+    const absl::Status status = evaluator.Run(c.nodes[i], c.opsets.at(c.nodes[i].domain));
+    if (!status.ok()) return At(NodePlace(c, i), status);
+  }
+  return evaluator;
+}
+
+absl::StatusOr<std::vector<Tensor>> Interpret(const Case& c, NodeRunner run) {
+  ABSL_RETURN_IF_ERROR(CheckWiring(c));
+  Values values;
+  for (const auto* leaves : {&c.inputs, &c.constants}) {
+    for (const NamedTensor& leaf : *leaves) values[leaf.name] = leaf.tensor;
+  }
+  int64_t elements = 0;
+  for (size_t i = 0; i < c.nodes.size(); ++i) {
+    const Node& node = c.nodes[i];
+    const absl::Status status =
+        InterpretNode(node, c.opsets.at(node.domain), run, values, elements);
+    if (!status.ok()) return At(NodePlace(c, i), status);
+  }
+  std::vector<Tensor> outputs;
+  for (const Output& output : c.outputs) outputs.push_back(values.at(output.name));
+  return outputs;
+}
+
+absl::Status RunReference(const Call& call, absl::Span<Tensor> outputs) {
+  std::vector<Bounded> storage(call.input_count());
+  std::vector<const Bounded*> inputs(call.input_count());
+  for (int i = 0; i < call.input_count(); ++i) {
+    if (call.HasInput(i)) inputs[i] = &(storage[i] = Bounded(call.Input(i)));
+  }
+  std::vector<Bounded> results(outputs.begin(), outputs.end());
+  const Operator& op = *FindOperator(call.node().domain, call.node().op);
+  ABSL_RETURN_IF_ERROR(op.reference(call, {inputs, absl::MakeSpan(results)}));
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = results[i].nominal();
+  return absl::OkStatus();
+}
+
+}  // namespace opdiff

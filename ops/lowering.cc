@@ -1,0 +1,77 @@
+#include "ops/lowering.h"
+
+#include <algorithm>
+
+#include "ops/evaluate.h"
+#include "ops/validate.h"
+
+namespace opdiff {
+namespace {
+
+// For a case without standard nodes. Runtimes of the last few years all read it.
+constexpr int kLoweringOpset = 19;
+
+bool HasLowering(const Node& node) {
+  const Operator* op = node.domain.empty() ? nullptr : FindOperator(node.domain, node.op);
+  return op != nullptr && op->lower != nullptr;
+}
+
+absl::Status LowerNode(const Node& node, int opset, const Evaluator& values, Case& target) {
+  const Operator& op = *FindOperator(node.domain, node.op);
+  std::vector<const Tensor*> inputs;
+  for (const std::string& name : node.inputs) {
+    inputs.push_back(name.empty() ? nullptr : &values.Find(name)->nominal());
+  }
+  ABSL_ASSIGN_OR_RETURN(const Call call, BindCall(op, node, opset, std::move(inputs)));
+  ABSL_ASSIGN_OR_RETURN(TensorTypes outputs, InferOutputs(op, call));
+  target.opsets.try_emplace(kOnnxDomain, kLoweringOpset);
+  Lowering lowering(target, node, std::move(outputs));
+  return op.lower(call, lowering);
+}
+
+}  // namespace
+
+std::string Lowering::FreshName() { return absl::StrCat(node_.outputs[0], "/lowered", names_++); }
+
+std::string Lowering::Constant(Tensor tensor) {
+  return target_.constants.emplace_back(FreshName(), std::move(tensor)).name;
+}
+
+std::string Lowering::Ints(const std::vector<int64_t>& values) {
+  return Constant(Tensor::FromInts(DType::kInt64, {std::ssize(values)}, values));
+}
+
+std::string Lowering::Emit(std::string op, std::vector<std::string> inputs, Attributes attributes) {
+  target_.nodes.push_back(
+      {kOnnxDomain, std::move(op), std::move(inputs), {FreshName()}, std::move(attributes)});
+  return target_.nodes.back().outputs[0];
+}
+
+void Lowering::Return(const std::string& value, size_t index) {
+  const bool just_emitted = !target_.nodes.empty() && target_.nodes.back().outputs[0] == value &&
+                            value.starts_with(node_.outputs[0] + "/lowered");
+  if (!just_emitted) Emit("Identity", {value});
+  target_.nodes.back().outputs[0] = node_.outputs[index];
+}
+
+absl::StatusOr<Case> Lower(const Case& c, RunsNatively native) {
+  if (std::ranges::none_of(c.nodes, HasLowering)) return c;
+  ABSL_ASSIGN_OR_RETURN(const Evaluator values, Evaluate(c));
+  Case lowered = c;
+  lowered.nodes.clear();
+  for (size_t i = 0; i < c.nodes.size(); ++i) {
+    const Node& node = c.nodes[i];
+    if (HasLowering(node) && !native(node, values.Find(node.inputs[0])->dtype())) {
+      ABSL_RETURN_IF_ERROR(
+          At(NodePlace(c, i), LowerNode(node, c.opsets.at(node.domain), values, lowered)));
+    } else {
+      lowered.nodes.push_back(node);
+    }
+  }
+  std::erase_if(lowered.opsets, [&](const auto& entry) {
+    return std::ranges::find(lowered.nodes, entry.first, &Node::domain) == lowered.nodes.end();
+  });
+  return lowered;
+}
+
+}  // namespace opdiff

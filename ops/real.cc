@@ -1,0 +1,325 @@
+#include "ops/real.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace opdiff {
+namespace {
+
+constexpr double kInf = INFINITY;
+
+// A term's own chain matters to a sum only for the few factors that may move across it.
+constexpr int32_t kMovableRoundings = 3;
+
+// The largest power of two that divides x. Every one divides zero.
+double Grain(double x) {
+  if (x == 0) return kInf;
+  if (!std::isnormal(x)) return 0;
+  const auto bits = std::bit_cast<uint64_t>(x);
+  const auto binade = std::bit_cast<double>(bits & 0x7ff0000000000000);
+  const uint64_t lowest = uint64_t{1} << std::countr_zero(bits | uint64_t{1} << 52);
+  return binade * (static_cast<double>(lowest) * 0x1p-52);
+}
+
+double FiniteAbs(double x) { return std::isfinite(x) ? std::fabs(x) : 0; }
+double Largest(const Real& x) { return std::max(FiniteAbs(x.lo), FiniteAbs(x.hi)); }
+double Smallest(const Real& x) {
+  return x.Contains(0) ? 0 : std::min(std::fabs(x.lo), std::fabs(x.hi));
+}
+bool Finite(const Real& x) { return std::isfinite(x.lo) && std::isfinite(x.hi); }
+bool MayBeInfinite(const Real& x) { return !x.only_nan() && !Finite(x); }
+
+// Nothing is legal yet, except NaN if `nan`.
+Real Blank(const FloatFormat* format, double value, bool nan) {
+  return {.format = format, .value = value, .lo = kInf, .hi = -kInf, .nan = nan};
+}
+
+void Include(Real& x, double candidate) {
+  if (std::isnan(candidate)) {
+    x.nan = true;
+  } else {
+    x.lo = std::min(x.lo, candidate);
+    x.hi = std::max(x.hi, candidate);
+  }
+}
+
+template <typename Op>
+Real Corners(const Real& a, const Real& b, Op op) {
+  Real result = Blank(a.format, op(a.value, b.value), a.nan || b.nan);
+  if (a.only_nan() || b.only_nan()) return result;
+  Include(result, op(a.lo, b.lo));
+  if (a.lo == a.hi && b.lo == b.hi) return result;
+  Include(result, op(a.lo, b.hi));
+  Include(result, op(a.hi, b.lo));
+  Include(result, op(a.hi, b.hi));
+  return result;
+}
+
+// Rounding is monotone, so the ends decide. The unrounded ends stay: intermediates may be wider.
+void RoundOutward(Real& x) {
+  if (x.only_nan()) return;
+  const FloatFormat& format = *x.format;
+  for (const double end : {x.lo, x.hi}) {
+    Include(x, format.Round(end));
+    if (SizeOf(format.dtype) == 2) {
+      Include(x, static_cast<float>(end));
+      Include(x, format.Round(static_cast<float>(end)));
+    }
+    if (std::fabs(end) < format.min_normal) Include(x, 0);
+  }
+}
+
+void Stretch(Real& x, double error) {
+  if (std::isfinite(x.lo)) x.lo -= error;
+  if (std::isfinite(x.hi)) x.hi += error;
+}
+
+// Adds the error of any arrangement of the chain, then the last rounding.
+Real Finish(Real x) {
+  const FloatFormat& format = *x.format;
+  const bool exact = x.grain >= format.min_normal && x.magnitude <= format.max &&
+                     x.magnitude < x.grain * (2 / format.epsilon);
+  if (!exact && x.roundings > 1 && !x.only_nan()) {
+    // In float64 the reference's own error is as large as the implementation's.
+    const double unit = format.epsilon * (format.dtype == DType::kFloat64 ? 1.01 : 0.505);
+    const double flushed = x.grain < format.min_normal ? format.min_normal : 0;
+    const double error = x.roundings * (unit * x.magnitude + flushed);
+    if (x.magnitude + error > format.max) {
+      // Some order overflows. Terms of both signs can then meet as inf - inf.
+      const double opposed = (x.magnitude - Smallest(x)) / 2;
+      if (!Finite(x) || !(opposed <= format.max) || opposed > x.magnitude / 8) {
+        return Real::Anything(format.dtype, x.value);
+      }
+      Include(x, std::copysign(kInf, x.lo));
+    }
+    Stretch(x, std::max(error - x.slack, 0.0));
+    x.slack = std::max(error, x.slack);
+  }
+  if (!exact) x.grain = 0;
+  RoundOutward(x);
+  return x;
+}
+
+Real ExactProduct(const Real& a, const Real& b) {
+  Real product = Corners(a, b, [](double x, double y) { return x * y; });
+  for (const auto& [zero, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    if (!MayBeInfinite(*other) || !zero->Contains(0)) continue;
+    product.nan = true;
+    if (other->lo != other->hi) Include(product, 0);
+  }
+  product.grain = a.grain == kInf || b.grain == kInf ? kInf : a.grain * b.grain;
+  // A product of finite float64 values may itself have overflowed.
+  if (std::isinf(product.grain) && product.value != 0) product.grain = 0;
+  return product;
+}
+
+bool IsPowerOfTwo(const Real& x) {
+  return x.point() && x.lo != 0 && Grain(x.lo) == std::fabs(x.lo);
+}
+
+}  // namespace
+
+Real Real::Element(DType dtype, double value) {
+  Real x = Blank(&FormatOf(dtype), value, false);
+  Include(x, value);
+  if (std::fabs(value) < x.format->min_normal) Include(x, 0);
+  return Settled(x);
+}
+
+Real Real::Constant(DType dtype, double value) {
+  const double single =
+      std::fabs(value) <= FormatOf(DType::kFloat32).max ? static_cast<float>(value) : value;
+  return Hull(Between(dtype, value, value, value), Between(dtype, single, single, single));
+}
+
+Real Real::Between(DType dtype, double value, double lo, double hi, bool nan) {
+  Real x = Blank(&FormatOf(dtype), value, nan);
+  Include(x, value);
+  if (lo <= hi) {
+    Include(x, lo);
+    Include(x, hi);
+  }
+  RoundOutward(x);
+  return Settled(x);
+}
+
+Real Hull(const Real& a, const Real& b) {
+  Real x = a;
+  x.lo = std::min(a.lo, b.lo);
+  x.hi = std::max(a.hi, b.hi);
+  x.nan = a.nan || b.nan;
+  x.roundings = std::max(a.roundings, b.roundings);
+  x.magnitude = std::max(a.magnitude, b.magnitude);
+  x.grain = x.point() ? std::min(a.grain, b.grain) : 0;
+  x.slack = std::min(a.slack, b.slack);
+  return x;
+}
+
+Real Settled(const Real& x) {
+  Real settled = x;
+  settled.roundings = 0;
+  settled.magnitude = Largest(x);
+  settled.grain = x.point() ? Grain(x.lo) : 0;
+  settled.slack = 0;
+  return settled;
+}
+
+Real Widened(const Real& x, double error) {
+  if (x.only_nan() || error == 0) return x;
+  if (!std::isfinite(error)) return Real::Anything(x.dtype(), x.value);
+  Real wide = x;
+  Stretch(wide, error);
+  RoundOutward(wide);
+  wide.magnitude = std::max(wide.magnitude, Largest(wide));
+  wide.grain = 0;
+  return wide;
+}
+
+Real operator+(const Real& a, const Real& b) {
+  Real sum = Corners(a, b, [](double x, double y) { return x + y; });
+  sum.roundings = a.roundings + b.roundings + 1;
+  sum.magnitude = a.magnitude + b.magnitude;
+  sum.grain = std::min(a.grain, b.grain);
+  sum.slack = a.slack + b.slack;
+  return Finish(sum);
+}
+
+Real operator-(const Real& a, const Real& b) { return a + -b; }
+
+Real operator*(const Real& a, const Real& b) {
+  Real product = ExactProduct(a, b);
+  product.roundings = std::min(a.roundings + b.roundings + 1, 1 << 26);
+  // A factor may be multiplied into one sum, but two sums are not multiplied out.
+  product.magnitude = std::max(a.magnitude * Largest(b), Largest(a) * b.magnitude);
+  if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
+  return Finish(product);
+}
+
+Real operator/(const Real& a, const Real& b) {
+  Real quotient = Corners(a, b, [](double x, double y) { return x / y; });
+  if (a.only_nan() || b.only_nan()) return quotient;
+  if (b.Contains(0)) {
+    const bool nan = quotient.nan || a.Contains(0);
+    if (a.lo == 0 && a.hi == 0)
+      return Real::Between(a.dtype(), quotient.value, quotient.lo, quotient.hi, nan);
+    return Real::Between(a.dtype(), quotient.value, -kInf, kInf, nan);
+  }
+  const int32_t before = a.roundings + b.roundings;
+  quotient.roundings = before == 0 ? 1 : before + 2;
+  quotient.magnitude = a.magnitude / Smallest(b);
+  if (IsPowerOfTwo(b) || a.grain == kInf) quotient.grain = a.grain / Smallest(b);
+  if (Finite(b)) quotient.slack = a.slack / Largest(b);
+  if (before > 0 && Largest(b) * a.format->min_normal > 1) {
+    Include(quotient, 0);  // The reciprocal is subnormal.
+    quotient.nan |= MayBeInfinite(a);
+    quotient.grain = 0;
+  }
+  if (std::isnan(quotient.grain)) quotient.grain = 0;
+  return Finish(quotient);
+}
+
+Real operator-(const Real& a) {
+  Real negated = a;
+  negated.value = -a.value;
+  negated.lo = -a.hi;
+  negated.hi = -a.lo;
+  return negated;
+}
+
+Real Abs(const Real& a) {
+  Real result = a;
+  result.value = std::fabs(a.value);
+  if (!a.only_nan()) {
+    result.lo = Smallest(a);
+    result.hi = std::max(-a.lo, a.hi);
+  }
+  return Settled(result);
+}
+
+Real Max(const Real& a, const Real& b, NanRule rule) {
+  Real result = Corners(a, b, [](double x, double y) { return std::fmax(x, y); });
+  if (rule != NanRule::kIgnore && (std::isnan(a.value) || std::isnan(b.value))) result.value = NAN;
+  if (rule == NanRule::kIgnore) result.nan = a.nan && b.nan;
+  if (rule != NanRule::kPropagate) {
+    for (const auto& [ignored, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      if (!ignored->nan || other->only_nan()) continue;
+      Include(result, other->lo);
+      Include(result, other->hi);
+    }
+  }
+  return Settled(result);
+}
+
+Real Min(const Real& a, const Real& b, NanRule rule) { return -Max(-a, -b, rule); }
+
+Integer Less(const Real& a, const Real& b) {
+  const bool ordered = !a.only_nan() && !b.only_nan();
+  return Integer::Bool(a.value < b.value, a.nan || b.nan || a.hi >= b.lo, ordered && a.lo < b.hi);
+}
+
+Integer LessOrEqual(const Real& a, const Real& b) {
+  const bool ordered = !a.only_nan() && !b.only_nan();
+  return Integer::Bool(a.value <= b.value, a.nan || b.nan || a.hi > b.lo, ordered && a.lo <= b.hi);
+}
+
+Integer Equal(const Real& a, const Real& b) {
+  const bool ordered = !a.only_nan() && !b.only_nan();
+  return Integer::Bool(a.value == b.value, !(a.point() && b.point() && a.lo == b.lo),
+                       ordered && a.lo <= b.hi && b.lo <= a.hi);
+}
+
+Real Image(const Real& x, absl::FunctionRef<double(double)> f, Accuracy accuracy,
+           absl::Span<const double> turns) {
+  Real y = Blank(x.format, f(x.value), false);
+  Include(y, y.value);
+  if (x.nan) Include(y, f(NAN));
+  if (x.lo < x.hi) {
+    Include(y, f(x.lo));
+    Include(y, f(x.hi));
+    for (const double turn : turns) {
+      if (x.Contains(turn)) Include(y, f(turn));
+    }
+  } else if (x.lo == x.hi && x.lo != x.value) {
+    Include(y, f(x.lo));
+  }
+  if ((accuracy.ulps > 0 || accuracy.floor > 0) && !y.only_nan()) {
+    const bool half = SizeOf(x.dtype()) == 2;
+    const double epsilon = (half ? FormatOf(DType::kFloat32) : *x.format).epsilon;
+    const double relative = epsilon * accuracy.ulps + (half ? x.format->epsilon : 0);
+    const double subnormal = x.format->min_normal * x.format->epsilon * (half ? 1 : accuracy.ulps);
+    const double absolute = epsilon * accuracy.floor + subnormal;
+    if (std::isfinite(y.lo)) y.lo -= relative * std::fabs(y.lo) + absolute;
+    if (std::isfinite(y.hi)) y.hi += relative * std::fabs(y.hi) + absolute;
+  }
+  RoundOutward(y);
+  return Settled(y);
+}
+
+void RealSum::Accumulate(const Real& term, int32_t roundings) {
+  if (term.point() && term.lo == 0) return;
+  const double magnitude = total_.magnitude + Largest(term);
+  const double grain = std::min(total_.grain, term.grain);
+  total_ = Corners(total_, term, [](double x, double y) { return x + y; });
+  total_.magnitude = magnitude;
+  total_.grain = grain;
+  ++terms_;
+  term_roundings_ = std::max(term_roundings_, roundings);
+}
+
+void RealSum::Add(const Real& term) {
+  Accumulate(term, std::min(term.roundings, kMovableRoundings));
+}
+
+void RealSum::AddProduct(const Real& a, const Real& b) {
+  const Real product = ExactProduct(a, b);
+  if (Finite(a) && Finite(b) && MayBeInfinite(product)) total_.magnitude = kInf;
+  Accumulate(product, std::min(a.roundings + b.roundings, kMovableRoundings) + 1);
+}
+
+Real RealSum::Total() const {
+  Real total = total_;
+  total.roundings = std::max(terms_ - 1 + term_roundings_, 1);
+  return Finish(total);
+}
+
+}  // namespace opdiff

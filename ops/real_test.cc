@@ -1,0 +1,77 @@
+#include "ops/real.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/rng.h"
+#include "gtest/gtest.h"
+
+namespace opdiff {
+namespace {
+
+Real Single(double value) { return Real::Element(DType::kFloat32, static_cast<float>(value)); }
+
+TEST(Real, OneOperationIsCorrectlyRounded) {
+  const Real quotient = Single(1) / Single(3);
+  EXPECT_TRUE(quotient.Contains(1.0F / 3));
+  EXPECT_FALSE(quotient.Contains(std::nextafter(1.0F / 3, 0.0F)));
+  EXPECT_FALSE(quotient.Contains(std::nextafter(1.0F / 3, 1.0F)));
+}
+
+TEST(Real, ChainsMayBeRearranged) {
+  Rng rng(1);
+  for (int i = 0; i < 2000; ++i) {
+    const auto a = static_cast<float>(rng.Uniform(-9, 9));
+    const auto b = static_cast<float>(rng.Uniform(-9, 9));
+    const auto c = static_cast<float>(rng.Uniform(-9, 9));
+    ASSERT_TRUE(((Single(a) + Single(b)) * Single(c)).Contains(a * c + b * c));
+    ASSERT_TRUE((Single(a) * Single(b) + Single(c)).Contains(std::fma(a, b, c)));
+    ASSERT_TRUE((Single(a) * Single(b) / Single(c)).Contains(a * (b * (1 / c))));
+  }
+}
+
+TEST(Real, EitherSideOfAStepIsLegal) {
+  const Real floor =
+      Image(Single(1) / Single(41) * Single(41), [](double x) { return std::floor(x); });
+  EXPECT_EQ(floor.lo, 0);
+  EXPECT_EQ(floor.hi, 1);
+}
+
+TEST(Real, TracksNanAndSubnormals) {
+  EXPECT_TRUE((Single(INFINITY) - Single(INFINITY)).only_nan());
+  EXPECT_TRUE((Single(0) * Single(INFINITY)).only_nan());
+  EXPECT_TRUE((Single(1e-40) * Single(1e10)).Contains(0));
+  EXPECT_TRUE(Max(Single(NAN), Single(1), NanRule::kIgnore).point());
+}
+
+TEST(RealSum, IsExactOnDyadicData) {
+  RealSum sum(DType::kFloat32);
+  for (int i = 0; i < 1000; ++i) sum.AddProduct(Single(i % 7 - 3), Single(0.25));
+  EXPECT_TRUE(sum.Total().point());
+}
+
+TEST(RealSum, AllowsEveryOrderAndLittleMore) {
+  Rng rng(1);
+  std::vector<float> terms(50);
+  RealSum sum(DType::kFloat32);
+  for (float& term : terms) sum.Add(Single(term = static_cast<float>(rng.Uniform(0, 1))));
+  const Real total = sum.Total();
+  EXPECT_TRUE(total.Contains(std::accumulate(terms.begin(), terms.end(), 0.0F)));
+  std::ranges::sort(terms);
+  EXPECT_TRUE(total.Contains(std::accumulate(terms.rbegin(), terms.rend(), 0.0F)));
+  EXPECT_FALSE(total.Contains(total.value * (1 + 1e-5)));
+}
+
+TEST(RealSum, MayOverflowInSomeOrder) {
+  RealSum sum(DType::kFloat32);
+  for (const double term : {3e38, -3e38, 3e38}) sum.Add(Single(term));
+  EXPECT_TRUE(sum.Total().Contains(INFINITY));
+}
+
+TEST(Integer, OverflowAllowsAnything) {
+  const Integer sum = Integer::Constant(DType::kInt8, 100) + Integer::Constant(DType::kInt8, 100);
+  EXPECT_TRUE(sum.value == -56 && sum.Contains(127) && sum.Contains(-128));
+}
+
+}  // namespace
+}  // namespace opdiff

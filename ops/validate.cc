@@ -1,0 +1,139 @@
+#include "ops/validate.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+
+namespace opdiff {
+namespace {
+
+absl::Status CheckAttributes(const Node& node, const Schema& schema, int opset) {
+  for (const auto& [name, value] : node.attributes) {
+    const AttributeSchema* attribute = schema.FindAttribute(name);
+    if (attribute == nullptr) return Invalid("no attribute '", name, "' exists in opset ", opset);
+    if (attribute->kind != KindOf(value)) {
+      return Invalid("attribute '", name, "' is ", Name(KindOf(value)), "; expected ",
+                     Name(attribute->kind));
+    }
+  }
+  for (const AttributeSchema& attribute : schema.attributes) {
+    if (attribute.required && !node.attributes.contains(attribute.name)) {
+      return Invalid("attribute '", attribute.name, "' is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckArity(std::string_view side, const std::vector<std::string>& names,
+                        const std::vector<Formal>& formals) {
+  const bool variadic = !formals.empty() && formals.back().arity == Formal::Arity::kVariadic;
+  if (names.size() > formals.size() && !variadic) {
+    return Invalid(names.size(), " ", side, "s; expected at most ", formals.size());
+  }
+  for (size_t i = 0; i < std::max(names.size(), formals.size()); ++i) {
+    const Formal& formal = formals[std::min(i, formals.size() - 1)];
+    if (formal.arity != Formal::Arity::kOptional && (i >= names.size() || names[i].empty())) {
+      return Invalid(side, " ", i, " (", formal.name, ") is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckInputTypes(const Schema& schema, const std::vector<const Tensor*>& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    const Formal& formal = *schema.Input(i);
+    const DType dtype = inputs[i]->dtype();
+    if (!formal.types.contains(dtype)) {
+      return Invalid("input ", i, " (", formal.name, ") is ", Name(dtype), "; expected one of ",
+                     ToString(formal.types));
+    }
+    for (size_t j = 0; j < i && !formal.variable.empty(); ++j) {
+      if (inputs[j] == nullptr || schema.Input(j)->variable != formal.variable) continue;
+      if (inputs[j]->dtype() == dtype) break;
+      return Invalid("input ", i, " (", formal.name, ") is ", Name(dtype), "; expected ",
+                     Name(inputs[j]->dtype()), " like input ", j);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<const Operator*> OperatorOf(const Node& node) {
+  if (const Operator* op = FindOperator(node.domain, node.op)) return op;
+  return Unsupported("opdiff does not specify ", QualifiedName(node.domain, node.op));
+}
+
+absl::StatusOr<Call> BindCall(const Operator& op, const Node& node, int opset,
+                              std::vector<const Tensor*> inputs, Budget budget,
+                              Readings* readings) {
+  ABSL_ASSIGN_OR_RETURN(const Schema* schema, op.SchemaAt(opset));
+  ABSL_RETURN_IF_ERROR(CheckArity("input", node.inputs, schema->inputs));
+  ABSL_RETURN_IF_ERROR(CheckArity("output", node.outputs, schema->outputs));
+  ABSL_RETURN_IF_ERROR(CheckAttributes(node, *schema, opset));
+  ABSL_RETURN_IF_ERROR(CheckInputTypes(*schema, inputs));
+  return Call(node, *schema, opset, std::move(inputs), budget, readings);
+}
+
+absl::StatusOr<TensorTypes> InferOutputs(const Operator& op, const Call& call, Budget budget) {
+  ABSL_ASSIGN_OR_RETURN(TensorTypes types, op.infer(call));
+  if (types.size() < call.output_count()) {
+    return Invalid(call.output_count(), " outputs; expected ", types.size());
+  }
+  types.resize(call.output_count());
+  for (size_t i = 0; i < types.size(); ++i) {
+    const DTypeSet allowed = call.schema().Output(i)->types;
+    if (!allowed.contains(types[i].dtype)) {
+      return Invalid("output ", i, " would be ", Name(types[i].dtype), "; expected one of ",
+                     ToString(allowed));
+    }
+    if (const absl::Status fits = CheckDims(types[i].dims); !fits.ok()) {
+      return At(absl::StrCat("output ", i), fits);
+    }
+    if (ElementCount(types[i].dims) > budget.elements) {
+      return TooLarge("output ", i, " has more than ", budget.elements, " elements");
+    }
+  }
+  return types;
+}
+
+absl::StatusOr<int> CheckAxis(int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank) {
+    return Invalid("axis ", axis, " for rank ", rank, "; expected ", -rank, " to ", rank - 1);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+absl::StatusOr<std::vector<int>> CheckAxes(absl::Span<const int64_t> axes, int rank) {
+  std::vector<int> checked;
+  for (const int64_t axis : axes) {
+    ABSL_ASSIGN_OR_RETURN(const int from_front, CheckAxis(axis, rank));
+    if (absl::c_linear_search(checked, from_front)) return Invalid("axis ", axis, " is repeated");
+    checked.push_back(from_front);
+  }
+  return checked;
+}
+
+absl::StatusOr<Dims> Broadcast(const Dims& a, const Dims& b) {
+  const Dims& shorter = a.size() < b.size() ? a : b;
+  Dims result = a.size() < b.size() ? b : a;
+  for (size_t i = 0; i < shorter.size(); ++i) {
+    int64_t& dim = result[result.size() - shorter.size() + i];
+    if (dim != shorter[i] && dim != 1 && shorter[i] != 1) {
+      return Invalid("dims ", ToString(a), " and ", ToString(b), " do not broadcast");
+    }
+    if (dim == 1) dim = shorter[i];
+  }
+  return result;
+}
+
+absl::Status CheckRank(const Call& call, std::string_view name, int rank) {
+  const int index = call.schema().InputIndex(name);
+  if (index < 0 || !call.HasInput(index) || call.Input(index).rank() == rank) {
+    return absl::OkStatus();
+  }
+  return Invalid(name, " has dims ", ToString(call.Input(index).dims()), "; expected rank ", rank);
+}
+
+}  // namespace opdiff

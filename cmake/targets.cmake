@@ -17,18 +17,21 @@ endfunction()
 
 # opdiff_library(NAME [SOURCES pattern…] [DEPS library…] [REGISTERS])
 # REGISTERS links every object into its users, for files that only hold static registrations.
+# The target that compiles them is then NAME_objects.
 function(opdiff_library name)
   cmake_parse_arguments(arg "REGISTERS" "" "SOURCES;DEPS" ${ARGN})
   if(NOT arg_SOURCES)
     set(arg_SOURCES *.cc)
   endif()
   opdiff_sources(sources ${arg_SOURCES})
-  add_library(${name} STATIC EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(${name} PUBLIC ${arg_DEPS})
   if(arg_REGISTERS)
-    set_property(TARGET ${name} PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT
-                 "$<LINK_LIBRARY:WHOLE_ARCHIVE,${name}>")
-    set_property(TARGET ${name} PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT_EXCLUDE ${name})
+    add_library(${name}_objects OBJECT EXCLUDE_FROM_ALL ${sources})
+    target_link_libraries(${name}_objects PUBLIC ${arg_DEPS})
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${name}_objects $<TARGET_OBJECTS:${name}_objects>)
+  else()
+    add_library(${name} STATIC EXCLUDE_FROM_ALL ${sources})
+    target_link_libraries(${name} PUBLIC ${arg_DEPS})
   endif()
 endfunction()
 

@@ -1,7 +1,7 @@
 opdiff_library(opdiff_ops REGISTERS SOURCES *.cc families/*.cc
                DEPS opdiff_core ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 # Prebuilt runtimes give no coverage, so the paths through the specifications guide the fuzzer.
-target_compile_options(opdiff_ops PRIVATE ${OPDIFF_COVERAGE})
+target_compile_options(opdiff_ops_objects PRIVATE ${OPDIFF_COVERAGE})
 # Counters in the arithmetic of every element would cost time and tell nothing about a case.
 set_source_files_properties(real.cc integer.cc bounded.cc onnx_schemas.cc coverage_hooks.cc
   PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=inline-8bit-counters,pc-table)

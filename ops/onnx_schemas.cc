@@ -2,20 +2,26 @@
 // protobuf's headers.
 #include <algorithm>
 
-#include "onnx/defs/data_type_utils.h"
+#include "absl/strings/strip.h"
 #include "onnx/defs/schema.h"
 #include "ops/schema.h"
 
 namespace opdiff {
 namespace {
 
+// The element of a type such as "tensor(float)".
+std::optional<DType> TensorElement(std::string_view type) {
+  if (!absl::ConsumePrefix(&type, "tensor(")) return std::nullopt;
+  type.remove_suffix(1);
+  return ParseDType(type == "float" ? "float32" : type == "double" ? "float64" : type);
+}
+
 std::vector<Formal> Formals(const std::vector<onnx::OpSchema::FormalParameter>& parameters) {
   std::vector<Formal> formals;
   for (const onnx::OpSchema::FormalParameter& parameter : parameters) {
     Formal formal{.name = parameter.GetName(), .variable = parameter.GetTypeStr()};
     for (const onnx::DataType type : parameter.GetTypes()) {
-      const onnx::TypeProto& proto = onnx::Utils::DataTypeUtils::ToTypeProto(type);
-      if (const auto dtype = DTypeFromOnnx(proto.tensor_type().elem_type())) {
+      if (const std::optional<DType> dtype = TensorElement(*type)) {
         formal.types = formal.types | DTypeSet{*dtype};
       }
     }

@@ -1,0 +1,144 @@
+#include "wire/messages.h"
+
+#include "absl/functional/overload.h"
+#include "absl/strings/escaping.h"
+#include "utf8_validity.h"
+
+namespace opdiff {
+namespace {
+
+template <typename T, typename Repeated>
+std::vector<T> ToVector(const Repeated& field) {
+  return {field.begin(), field.end()};
+}
+
+void Fill(const Attribute& attribute, v1::Attribute& message) {
+  const auto assign = [](auto* list, const auto& values) {
+    list->mutable_values()->Assign(values.begin(), values.end());
+  };
+  std::visit(
+      absl::Overload{
+          [&](int64_t value) { message.set_int_value(value); },
+          [&](float value) { message.set_float_value(value); },
+          [&](const std::string& value) { message.set_string_value(value); },
+          [&](const std::vector<int64_t>& list) { assign(message.mutable_ints(), list); },
+          [&](const std::vector<float>& list) { assign(message.mutable_floats(), list); },
+          [&](const std::vector<std::string>& list) { assign(message.mutable_strings(), list); },
+          [&](const Tensor& tensor) { *message.mutable_tensor() = ToProto(tensor); }},
+      attribute);
+}
+
+absl::StatusOr<Attribute> FromProto(const v1::Attribute& message) {
+  switch (message.value_case()) {
+    case v1::Attribute::kIntValue:
+      return Attribute(message.int_value());
+    case v1::Attribute::kFloatValue:
+      return Attribute(message.float_value());
+    case v1::Attribute::kStringValue:
+      return Attribute(message.string_value());
+    case v1::Attribute::kInts:
+      return Attribute(ToVector<int64_t>(message.ints().values()));
+    case v1::Attribute::kFloats:
+      return Attribute(ToVector<float>(message.floats().values()));
+    case v1::Attribute::kStrings:
+      return Attribute(ToVector<std::string>(message.strings().values()));
+    case v1::Attribute::kTensor:
+      return opdiff::FromProto(message.tensor());
+    default:
+      return Invalid("it has no value");
+  }
+}
+
+absl::StatusOr<std::vector<NamedTensor>> ReadLeaves(
+    const google::protobuf::RepeatedPtrField<v1::Tensor>& messages) {
+  std::vector<NamedTensor> leaves;
+  for (const v1::Tensor& message : messages) {
+    ABSL_ASSIGN_OR_RETURN(Tensor tensor, At(message.name(), opdiff::FromProto(message)));
+    leaves.push_back({message.name(), std::move(tensor)});
+  }
+  return leaves;
+}
+
+}  // namespace
+
+std::string ToUtf8(std::string_view text) {
+  return utf8_range::IsStructurallyValid(text) ? std::string(text) : absl::CHexEscape(text);
+}
+
+v1::Tensor ToProto(const Tensor& tensor, std::string_view name) {
+  v1::Tensor message;
+  message.set_name(ToUtf8(name));
+  message.set_dtype(static_cast<v1::DType>(tensor.dtype()));
+  message.mutable_dims()->Assign(tensor.dims().begin(), tensor.dims().end());
+  message.set_data(tensor.bytes());
+  return message;
+}
+
+absl::StatusOr<Tensor> FromProto(const v1::Tensor& message) {
+  const std::optional<DType> dtype = DTypeFromOnnx(message.dtype());
+  if (!dtype) return Invalid("dtype ", message.dtype(), " is none of ", ToString(kAllTypes));
+  return Tensor::FromBytes(*dtype, ToVector<int64_t>(message.dims()), message.data());
+}
+
+v1::Case ToProto(const Case& c) {
+  v1::Case message;
+  message.set_name(ToUtf8(c.name));
+  for (const auto& [domain, version] : c.opsets) {
+    v1::Case::Opset& opset = *message.add_opsets();
+    opset.set_domain(ToUtf8(domain));
+    opset.set_version(version);
+  }
+  for (const auto& [name, tensor] : c.inputs) *message.add_inputs() = ToProto(tensor, name);
+  for (const auto& [name, tensor] : c.constants) *message.add_constants() = ToProto(tensor, name);
+  for (const Node& node : c.nodes) {
+    v1::Node& added = *message.add_nodes();
+    added.set_domain(ToUtf8(node.domain));
+    added.set_op(ToUtf8(node.op));
+    for (const std::string& name : node.inputs) added.add_inputs(ToUtf8(name));
+    for (const std::string& name : node.outputs) added.add_outputs(ToUtf8(name));
+    for (const auto& [name, value] : node.attributes) {
+      v1::Attribute& attribute = *added.add_attributes();
+      attribute.set_name(ToUtf8(name));
+      Fill(value, attribute);
+    }
+  }
+  for (const Output& output : c.outputs) {
+    v1::Case::Output& added = *message.add_outputs();
+    added.set_name(ToUtf8(output.name));
+    if (output.recorded) *added.mutable_recorded() = ToProto(*output.recorded);
+  }
+  message.set_recorded_absolute_tolerance(c.recorded_tolerance.absolute);
+  message.set_recorded_relative_tolerance(c.recorded_tolerance.relative);
+  for (const std::string& note : c.notes) message.add_notes(ToUtf8(note));
+  return message;
+}
+
+absl::StatusOr<Case> FromProto(const v1::Case& message) {
+  Case c{.name = message.name(),
+         .recorded_tolerance = {message.recorded_absolute_tolerance(),
+                                message.recorded_relative_tolerance()},
+         .notes = ToVector<std::string>(message.notes())};
+  for (const v1::Case::Opset& opset : message.opsets()) c.opsets[opset.domain()] = opset.version();
+  ABSL_ASSIGN_OR_RETURN(c.inputs, At("inputs", ReadLeaves(message.inputs())));
+  ABSL_ASSIGN_OR_RETURN(c.constants, At("constants", ReadLeaves(message.constants())));
+  for (const v1::Node& node : message.nodes()) {
+    c.nodes.push_back({node.domain(), node.op(), ToVector<std::string>(node.inputs()),
+                       ToVector<std::string>(node.outputs())});
+    for (const v1::Attribute& attribute : node.attributes()) {
+      absl::StatusOr<Attribute> value = FromProto(attribute);
+      if (!value.ok()) {
+        return At(NodePlace(c, c.nodes.size() - 1), At(attribute.name(), value.status()));
+      }
+      c.nodes.back().attributes[attribute.name()] = *std::move(value);
+    }
+  }
+  for (const v1::Case::Output& output : message.outputs()) {
+    c.outputs.push_back({output.name()});
+    if (!output.has_recorded()) continue;
+    ABSL_ASSIGN_OR_RETURN(c.outputs.back().recorded,
+                          At(output.name(), FromProto(output.recorded())));
+  }
+  return c;
+}
+
+}  // namespace opdiff

@@ -36,6 +36,8 @@ struct BackendInfo {
   std::string version;
   // Runs in this process: a call is cheap, and a crash is our own.
   bool in_process = false;
+  // The optimiser passes that RunOptions can disable.
+  std::vector<std::string> passes;
 };
 
 // How far a runtime may rewrite a graph before it runs it.

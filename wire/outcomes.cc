@@ -1,0 +1,36 @@
+#include "wire/outcomes.h"
+
+#include <algorithm>
+
+#include "wire/messages.h"
+
+namespace opdiff {
+
+// The message's kinds are those of Outcome, counted from 1.
+static_assert(static_cast<int>(Outcome::Kind::kUnavailable) + 1 == v1::CaseResult::Kind_MAX);
+
+v1::CaseResult ToProto(const Outcome& outcome) {
+  v1::CaseResult message;
+  message.set_kind(static_cast<v1::CaseResult::Kind>(static_cast<int>(outcome.kind) + 1));
+  for (const Tensor& output : outcome.outputs) *message.add_outputs() = ToProto(output);
+  message.set_message(ToUtf8(outcome.detail));
+  return message;
+}
+
+absl::StatusOr<Outcome> FromProto(const v1::CaseResult& message) {
+  const int kind = message.kind();
+  if (!v1::CaseResult::Kind_IsValid(kind)) {
+    return Invalid("result kind ", kind, "; expected 0 to ", v1::CaseResult::Kind_MAX);
+  }
+  Outcome outcome{.kind = static_cast<Outcome::Kind>(std::max(kind - 1, 0)),
+                  .detail = message.message()};
+  if (outcome.kind != Outcome::Kind::kOutputs) return outcome;
+  for (const v1::Tensor& output : message.outputs()) {
+    absl::StatusOr<Tensor> tensor = FromProto(output);
+    if (!tensor.ok()) return At(absl::StrCat("output ", outcome.outputs.size()), tensor.status());
+    outcome.outputs.push_back(*std::move(tensor));
+  }
+  return outcome;
+}
+
+}  // namespace opdiff

@@ -110,13 +110,10 @@ IntSet Positions(Draw& draw, int64_t lo, int64_t hi, int64_t dim, bool front) {
   const int64_t shift = draw.Choose(IntSet::OneOf({0, 0, dim}), std::nullopt);
   const std::vector<int64_t> fronts = {0, -dim, -dim - 1, kMin32, kMin64, kMin64};
   const std::vector<int64_t> backs = {dim - 1, dim, dim + 1, kMax32, kMax64, kMax64};
-  const std::vector<int64_t>& likely = front ? fronts : backs;
-  return IntSet::Between(kMin64, kMax64)
-      .Typically(lo - shift, hi - shift)
-      .Or(fronts)
-      .Or(backs)
-      .Or(likely)
-      .Or(likely);
+  IntSet set =
+      IntSet::Between(kMin64, kMax64).Typically(lo - shift, hi - shift).Or(fronts).Or(backs);
+  for (int weight = 0; weight < 8; ++weight) set = set.Or(front ? fronts : backs);
+  return set;
 }
 
 void Generate(Draw& draw) {
@@ -148,8 +145,10 @@ void Generate(Draw& draw) {
   draw.Ints("ends", count, IntSets([&](const std::vector<int64_t>& before) {
               const size_t i = before.size();
               const int64_t first = Clamp(starts[i], 0, steps[i], dim(i)).first;
-              return steps[i] > 0 ? Positions(draw, first + 1, dim(i), dim(i), /*front=*/false)
-                                  : Positions(draw, 0, first - 1, dim(i), /*front=*/true);
+              if (steps[i] > 0) return Positions(draw, first + 1, dim(i), dim(i), /*front=*/false);
+              // Only an end counted from the back lies before the first element.
+              const int64_t past = first > 0 ? first - 1 : -dim(i) - 1;
+              return Positions(draw, std::min<int64_t>(past, 0), past, dim(i), /*front=*/true);
             }));
 }
 

@@ -1,0 +1,51 @@
+// Operands longer than a block, and spans with tails, which generated cases seldom have.
+#include <numeric>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "kernels/binary.h"
+#include "kernels/target.h"
+#include "kernels/unary.h"
+
+namespace opdiff::kernels {
+namespace {
+
+Tensor Counting(const Dims& dims) {
+  Tensor x(DType::kInt32, dims);
+  const absl::Span<int32_t> values = x.MutableElements<int32_t>();
+  std::iota(values.begin(), values.end(), 1);
+  return x;
+}
+
+TEST(Blocks, EveryPatternOfRepeatedAxes) {
+  for (const Dims& dims : {Dims{3, 2, 1100}, Dims{70, 9, 5}, Dims{2, 16, 64}}) {
+    const Tensor a = Counting(dims);
+    for (int kept = 0; kept < 8; ++kept) {
+      Dims own = dims;
+      for (int axis = 0; axis < 3; ++axis) own[axis] = (kept >> axis & 1) != 0 ? dims[axis] : 1;
+      const Tensor b = Counting(own);
+      const Tensor y = Apply(Binary::kMul, a, b, dims);
+      for (int64_t i = 0; i < y.size(); ++i) {
+        Dims at = Coordinates(dims, i);
+        for (int axis = 0; axis < 3; ++axis) at[axis] %= own[axis];
+        ASSERT_EQ(y.Float(i), a.Float(i) * b.Float(FlatIndex(own, at))) << ToString(own) << i;
+      }
+    }
+  }
+}
+
+TEST(Unary, InPlaceChangesOnlyItsSpan) {
+  for (const Target& target : Targets()) {
+    const ScopedTarget scope(target);
+    for (size_t count = 0; count < 40; ++count) {
+      std::vector<float> values(42, -1);
+      ApplyInPlace({Unary::kLeakyRelu, 3}, absl::MakeSpan(values).subspan(1, count));
+      for (size_t i = 0; i < values.size(); ++i) {
+        ASSERT_EQ(values[i], i >= 1 && i <= count ? -3 : -1) << target.name << " " << count;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opdiff::kernels

@@ -1,0 +1,100 @@
+#include "ops/elementwise.h"
+
+#include "ops/draw.h"
+#include "ops/validate.h"
+
+namespace opdiff {
+namespace {
+
+// The type of the input that shares the result's type variable, or else the only one allowed.
+DType ResultType(const Call& call) {
+  const Formal& result = call.schema().outputs[0];
+  for (int i = 0; i < call.input_count() && !result.variable.empty(); ++i) {
+    if (call.schema().Input(i)->variable == result.variable) return call.Input(i).dtype();
+  }
+  return result.types.List().front();
+}
+
+absl::StatusOr<TensorTypes> Infer(const Elementwise& row, const Call& call) {
+  Dims dims;
+  for (int i = 0; i < call.input_count(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(dims, Broadcast(dims, call.Input(i).dims()));
+    if (row.unidirectional && dims != call.Input(0).dims()) {
+      return Invalid("input ", i, " has dims ", ToString(call.Input(i).dims()),
+                     "; expected dims that broadcast to ", ToString(call.Input(0).dims()));
+    }
+  }
+  return TensorTypes{{ResultType(call), dims}};
+}
+
+absl::Status Reference(const Elementwise& row, const Call& call, const Operands& io) {
+  std::vector<double> parameters;
+  for (const Parameter& parameter : row.parameters) {
+    parameters.push_back(call.Float(parameter.name));
+  }
+  for (Element e{call, io, parameters}; e.index < io.out().size(); ++e.index) {
+    if (row.guard != nullptr) ABSL_RETURN_IF_ERROR(row.guard(e));
+    std::visit([&](const auto& y) { io.out().Set(e.index, y); }, row.formula(e));
+  }
+  return absl::OkStatus();
+}
+
+// Runtimes have a separate path for a scalar operand, and optimisers rewrite x + 0, x * 1, 1 / x.
+Operand NotableScalar(ValueSet values) {
+  for (const double notable : {0.0, 1.0, 1.0, 2.0, -1.0, 0.5}) {
+    if (values.Contains(notable)) values.favourites.push_back(notable);
+  }
+  return {.shape = ShapeSet::Exactly({}), .values = std::move(values), .constant = 0.8};
+}
+
+void Generate(const Elementwise& row, Draw& draw) {
+  const std::vector<Formal>& formals = draw.schema().inputs;
+  const int count = formals.back().arity == Formal::Arity::kVariadic
+                        ? draw.InputCount(IntSet::Between(1, 64).Typically(1, 4))
+                        : static_cast<int>(formals.size());
+  // Which input, if any and if it has no hint, is a notable scalar.
+  const int64_t scalar =
+      count > 1 ? draw.Choose(IntSet::OneOf({-1, -1, -1, -1, -1, 0, 1, 1}), std::nullopt, -1) : -1;
+  Dims dims;
+  ValueSet values = row.values;
+  for (int i = 0; i < count; ++i) {
+    Operand operand{.values = values};
+    if (i == scalar && draw.Hint(i) == nullptr) {
+      operand = NotableScalar(values);
+    } else if (i > 0 && row.unidirectional) {
+      operand.shape = ShapeSet::BroadcastTo(dims);
+    } else if (ElementCount(dims) != 1) {
+      operand.shape = ShapeSet::BroadcastWith(dims);
+    }
+    const Tensor x = draw.Input(i, operand);
+    if (i == 0 && row.later_values != nullptr) values = row.later_values(x.dtype());
+    const absl::StatusOr<Dims> joint = Broadcast(dims, x.dims());
+    if (!joint.ok() || !CheckDims(*joint).ok()) return draw.Fail();
+    dims = *joint;
+  }
+  for (const Parameter& parameter : row.parameters) draw.Float(parameter.name, parameter.values);
+  if (row.draw_attributes != nullptr) row.draw_attributes(draw);
+}
+
+}  // namespace
+
+Formula Function(double (*f)(double), Accuracy accuracy, std::vector<double> turns) {
+  return [=, turns = std::move(turns)](const Element& e) {
+    return Image(e.real(), f, accuracy, turns);
+  };
+}
+
+RegisterElementwise::RegisterElementwise(const std::string& family,
+                                         std::initializer_list<Elementwise> rows) {
+  for (const Elementwise& row : rows) {
+    const RegisterOperator registered({
+        .name = row.name,
+        .family = family,
+        .infer = std::bind_front(Infer, row),
+        .reference = std::bind_front(Reference, row),
+        .generate = std::bind_front(Generate, row),
+    });
+  }
+}
+
+}  // namespace opdiff

@@ -1,0 +1,29 @@
+#include "kernels/conv.h"
+
+#include "backends/highway/kernel.h"
+#include "backends/highway/sweep.h"
+#include "kernels/convert.h"
+
+namespace opdiff {
+namespace {
+
+// The node's convolution and bias added to `start`, in the type that kernels compute in.
+Tensor Convolved(const Call& call, const Tensor& start) {
+  const Tensor x = kernels::Widen(call.Input(0));
+  const Tensor w = kernels::Widen(call.Input(1));
+  const Tensor bias = call.HasInput(2) ? kernels::Widen(call.Input(2)) : Tensor();
+  Tensor y = kernels::Widen(start);
+  const auto axes = SweepAxes(call, x.dims(), y.dims(), absl::MakeSpan(w.dims()).subspan(2));
+  kernels::AddConvolution(x, w, call.HasInput(2) ? &bias : nullptr, call.Int("group", 1), axes, y);
+  return y;
+}
+
+absl::Status Conv(const Call& call, absl::Span<Tensor> outputs) {
+  outputs[0] = kernels::Narrow(Convolved(call, outputs[0]), outputs[0].dtype());
+  return absl::OkStatus();
+}
+
+const RegisterKernel kConv(kOnnxDomain, "Conv", Conv);
+
+}  // namespace
+}  // namespace opdiff

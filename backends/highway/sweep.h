@@ -1,0 +1,15 @@
+// The window attributes of a node, as kernels take them.
+#pragma once
+
+#include <vector>
+
+#include "kernels/sweep.h"
+#include "ops/call.h"
+
+namespace opdiff {
+
+// The spatial axes of a window of `taps` that slides over `in` [N, C, …] to give `out` [N, M, …].
+std::vector<kernels::SweepAxis> SweepAxes(const Call& call, const Dims& in, const Dims& out,
+                                          absl::Span<const int64_t> taps);
+
+}  // namespace opdiff

@@ -317,6 +317,8 @@ void RealSum::AddProduct(const Real& a, const Real& b) {
 }
 
 Real RealSum::Total() const {
+  // Finite float64 terms overflowed here, but need not with fused multiply-add or in another order.
+  if (std::isinf(total_.magnitude)) return Real::Anything(total_.dtype(), total_.value);
   Real total = total_;
   total.roundings = std::max(terms_ - 1 + term_roundings_, 1);
   return Finish(total);

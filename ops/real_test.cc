@@ -68,6 +68,15 @@ TEST(RealSum, MayOverflowInSomeOrder) {
   EXPECT_TRUE(sum.Total().Contains(INFINITY));
 }
 
+TEST(RealSum, AFusedProductNeedNotOverflowAgainstAnInfinity) {
+  const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
+  RealSum sum(DType::kFloat64);
+  sum.Add(element(INFINITY));
+  sum.AddProduct(element(1e308), element(-8));
+  EXPECT_TRUE(sum.Total().Contains(std::fma(1e308, -8, INFINITY)));
+  EXPECT_TRUE(sum.Total().Contains(NAN));
+}
+
 TEST(Integer, OverflowAllowsAnything) {
   const Integer sum = Integer::Constant(DType::kInt8, 100) + Integer::Constant(DType::kInt8, 100);
   EXPECT_TRUE(sum.value == -56 && sum.Contains(127) && sum.Contains(-128));

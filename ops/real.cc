@@ -86,7 +86,9 @@ Real Finish(Real x) {
     const double error = x.roundings * (unit * x.magnitude + flushed);
     if (x.magnitude + error > format.max) {
       // Some order overflows. Terms of both signs can then meet as inf - inf.
-      const double opposed = (x.magnitude - Smallest(x)) / 2;
+      // A huge term hides smaller opposed ones in the reference's own rounding.
+      const double hidden = x.magnitude * 0x1p-52 * x.roundings;
+      const double opposed = (x.magnitude - Smallest(x)) / 2 + hidden;
       if (!Finite(x) || !(opposed <= format.max) || opposed > x.magnitude / 8) {
         return Real::Anything(format.dtype, x.value);
       }

@@ -68,6 +68,13 @@ TEST(RealSum, MayOverflowInSomeOrder) {
   EXPECT_TRUE(sum.Total().Contains(INFINITY));
 }
 
+TEST(RealSum, MayOverflowAgainstTheSignOfAHugeProduct) {
+  RealSum sum(DType::kFloat32);
+  sum.AddProduct(Single(0x1p127), Single(-4));
+  sum.AddProduct(Single(0x1p127), Single(0x1p127));
+  EXPECT_TRUE(sum.Total().Contains(std::fma(0x1p127F, 0x1p127F, -INFINITY)));
+}
+
 TEST(RealSum, AFusedProductNeedNotOverflowAgainstAnInfinity) {
   const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
   RealSum sum(DType::kFloat64);

@@ -3,6 +3,7 @@
 #include "backends/highway/kernel.h"
 #include "backends/highway/sweep.h"
 #include "kernels/convert.h"
+#include "kernels/unary.h"
 
 namespace opdiff {
 namespace {
@@ -23,7 +24,25 @@ absl::Status Conv(const Call& call, absl::Span<Tensor> outputs) {
   return absl::OkStatus();
 }
 
+absl::Status FusedConv(const Call& call, absl::Span<Tensor> outputs) {
+  using kernels::Unary;
+  constexpr std::pair<std::string_view, Unary> kActivations[] = {
+      {"Relu", Unary::kRelu},       {"Tanh", Unary::kTanh},
+      {"Sigmoid", Unary::kSigmoid}, {"LeakyRelu", Unary::kLeakyRelu},
+      {"Clip", Unary::kClip},       {"HardSigmoid", Unary::kHardSigmoid}};
+  Tensor y = Convolved(call, call.HasInput(3) ? call.Input(3) : outputs[0]);
+  std::vector<double> params = call.Floats("activation_params");
+  params.resize(2);
+  for (const auto& [name, function] : kActivations) {
+    if (name != call.String("activation")) continue;
+    kernels::ApplyInPlace({function, params[0], params[1]}, y.MutableElements<float>());
+  }
+  outputs[0] = kernels::Narrow(y, outputs[0].dtype());
+  return absl::OkStatus();
+}
+
 const RegisterKernel kConv(kOnnxDomain, "Conv", Conv);
+const RegisterKernel kFusedConv(kMicrosoftDomain, "FusedConv", FusedConv);
 
 }  // namespace
 }  // namespace opdiff

@@ -83,6 +83,33 @@ TEST(Conv, NamesTheBrokenRule) {
   EXPECT_THAT(refusal({{"auto_pad", "VALID"}, {"pads", Dims{1, 1}}}), HasSubstr("only one"));
 }
 
+Case Fused(Attributes attributes, const Tensor& z = Row({1, 0, -1})) {
+  return OneNode("com.microsoft.FusedConv", {Row({-2, 0, 2}), Row({2}), F32({1}, {1}), z},
+                 std::move(attributes));
+}
+
+TEST(FusedConv, AddsTheBiasAndZBeforeTheActivation) {
+  const auto activated = [](const char* name, std::vector<float> params) {
+    return Values(Fused({{"activation", name}, {"activation_params", std::move(params)}}));
+  };
+  const auto near = [](double value) { return testing::DoubleNear(value, 1e-6); };
+  EXPECT_THAT(Values(Fused({})), ElementsAre(-2, 1, 4));
+  EXPECT_THAT(activated("Relu", {}), ElementsAre(0, 1, 4));
+  EXPECT_THAT(activated("LeakyRelu", {0.25}), ElementsAre(-0.5, 1, 4));
+  EXPECT_THAT(activated("Clip", {-1, 3}), ElementsAre(-1, 1, 3));
+  EXPECT_THAT(activated("HardSigmoid", {0.5, 0.25}), ElementsAre(0, 0.75, 1));
+  EXPECT_THAT(activated("Tanh", {}), ElementsAre(near(-0.964028), near(0.761594), near(0.999329)));
+  EXPECT_THAT(activated("Sigmoid", {}),
+              ElementsAre(near(0.119203), near(0.731059), near(0.982014)));
+}
+
+TEST(FusedConv, NamesTheBrokenRule) {
+  EXPECT_THAT(Refusal(Fused({{"activation", "Gelu"}})), HasSubstr("'Gelu'; expected one of Relu"));
+  EXPECT_THAT(Refusal(Fused({{"activation", "Clip"}})),
+              HasSubstr("activation_params has 0 values; expected [min, max] for Clip"));
+  EXPECT_THAT(Refusal(Fused({}, Row({1}))), HasSubstr("Z has dims [1,1,1]; expected [1,1,3]"));
+}
+
 TEST(AveragePool, CountsPadsButNotTheOverhangOfCeilMode) {
   Attributes attributes = {{"ceil_mode", kOn}, {"pads", Dims{1, 0}}};
   EXPECT_THAT(Values(Pool("AveragePool", {2, 4, 6, 8}, 2, 2, attributes)), ElementsAre(2, 5, 8));

@@ -1,0 +1,51 @@
+// Turns files into cases. The content of a file decides its dialect. Messages name the place and
+// the cause, and leave the path to the caller. Operators are validated later, by the checker.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/case.h"
+
+namespace opdiff {
+
+struct LoadedCase {
+  std::string name;
+  // An unimplemented error is the verdict `unsupported`, and any other is `invalid`.
+  absl::StatusOr<Case> value;
+};
+
+struct LoadedFile {
+  std::string path;
+  // "opdiff", "cann", "onnx-text", "onnx", "onnx-test", "tflite", "ort-web" or "tosa". Empty if the
+  // dialect could not be told.
+  std::string dialect;
+  // A failure is the verdict `unreadable`, and there are no cases. Otherwise there is at least one.
+  absl::Status status;
+  std::vector<LoadedCase> cases;
+};
+
+struct LoadOptions {
+  // For the data that a file leaves out.
+  uint64_t seed = 0;
+  // These replace the file's inputs or the generated ones, by name, and may fix symbolic
+  // dimensions. Recorded outputs are then dropped. An unknown name, or a wrong type or shape, is
+  // an error of the case that lists its inputs.
+  std::vector<NamedTensor> inputs;
+};
+
+// A file or an ONNX test folder is itself. Any other folder gives its files and ONNX test folders,
+// recursively and sorted, less hidden files and those that are plainly not tests (documents, source
+// code, sidecars). A missing path is returned, so that loading reports it.
+std::vector<std::string> ExpandPath(const std::string& path);
+
+// Reads a file, or an ONNX test folder: `model.onnx`, and a case for each `test_data_set_N/`.
+LoadedFile LoadPath(const std::string& path, const LoadOptions& options = {});
+
+// Reads the content of a file. `path` only names it: nothing is opened.
+LoadedFile LoadBytes(std::string_view path, std::string_view content,
+                     const LoadOptions& options = {});
+
+}  // namespace opdiff

@@ -1,0 +1,337 @@
+#include "wire/onnx_import.h"
+
+#include <algorithm>
+#include <climits>
+#include <map>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
+#include "onnx/onnx_pb.h"
+
+namespace opdiff {
+namespace {
+
+using onnx::AttributeProto;
+
+absl::StatusOr<DType> ImportType(int number) {
+  if (const std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
+  if (number <= 0) return Invalid("the element type is missing");
+  if (!onnx::TensorProto::DataType_IsValid(number)) {
+    return Unsupported("element type ", number, " is not supported");
+  }
+  return Unsupported("element type ", onnx::TensorProto::DataType_Name(number),
+                     " is not supported");
+}
+
+absl::Status CheckCount(int64_t count, std::string_view field, const TensorType& type) {
+  if (count == ElementCount(type.dims)) return absl::OkStatus();
+  return Invalid(count, " values in ", field, " for ", ToString(type), "; expected ",
+                 ElementCount(type.dims));
+}
+
+template <typename T>
+absl::StatusOr<Tensor> FromField(const google::protobuf::RepeatedField<T>& values,
+                                 std::string_view field, const TensorType& type) {
+  ABSL_RETURN_IF_ERROR(CheckCount(values.size(), field, type));
+  if (SizeOf(type.dtype) == sizeof(T)) {
+    return Tensor::FromBytes(
+        type.dtype, type.dims,
+        {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+  }
+  // A wider field holds narrow integers, and the bits of 16-bit floats.
+  const DType stored = IsFloat(type.dtype) ? DType::kUint16 : type.dtype;
+  Tensor tensor(stored, type.dims);
+  for (int i = 0; i < values.size(); ++i) {
+    const auto value = static_cast<Int128>(values[i]);
+    if (value < MinValue(stored) || value > MaxValue(stored)) {
+      return Invalid(field, " holds ", values[i], ", which does not fit ", Name(type.dtype));
+    }
+    tensor.SetInt(i, value);
+  }
+  return Tensor::FromBytes(type.dtype, type.dims, tensor.bytes());
+}
+
+// Early models leave the type out, and the field that is set tells it.
+absl::StatusOr<AttributeProto::AttributeType> TypeOf(const AttributeProto& proto) {
+  const std::pair<AttributeProto::AttributeType, bool> fields[] = {
+      {AttributeProto::INT, proto.has_i()},
+      {AttributeProto::FLOAT, proto.has_f()},
+      {AttributeProto::STRING, proto.has_s()},
+      {AttributeProto::TENSOR, proto.has_t()},
+      {AttributeProto::GRAPH, proto.has_g()},
+      {AttributeProto::INTS, proto.ints_size() > 0},
+      {AttributeProto::FLOATS, proto.floats_size() > 0},
+      {AttributeProto::STRINGS, proto.strings_size() > 0},
+  };
+  AttributeProto::AttributeType type = proto.type();
+  for (const auto& [field, set] : fields) {
+    if (!set) continue;
+    if (type != AttributeProto::UNDEFINED && type != field) {
+      return Invalid("its value is ", AttributeProto::AttributeType_Name(field), "; expected ",
+                     AttributeProto::AttributeType_Name(type));
+    }
+    type = field;
+  }
+  if (type == AttributeProto::UNDEFINED) return Invalid("it has neither a type nor a value");
+  return type;
+}
+
+absl::StatusOr<Attribute> ImportAttribute(const AttributeProto& proto) {
+  if (!proto.ref_attr_name().empty()) return Unsupported("functions are not supported");
+  ABSL_ASSIGN_OR_RETURN(const AttributeProto::AttributeType type, TypeOf(proto));
+  switch (type) {
+    case AttributeProto::INT:
+      return Attribute(proto.i());
+    case AttributeProto::FLOAT:
+      return Attribute(proto.f());
+    case AttributeProto::STRING:
+      return Attribute(std::string(proto.s()));
+    case AttributeProto::INTS:
+      return Attribute(std::vector<int64_t>(proto.ints().begin(), proto.ints().end()));
+    case AttributeProto::FLOATS:
+      return Attribute(std::vector<float>(proto.floats().begin(), proto.floats().end()));
+    case AttributeProto::STRINGS:
+      return Attribute(std::vector<std::string>(proto.strings().begin(), proto.strings().end()));
+    case AttributeProto::TENSOR: {
+      ABSL_ASSIGN_OR_RETURN(Tensor tensor, ImportTensor(proto.t()));
+      return Attribute(std::move(tensor));
+    }
+    case AttributeProto::GRAPH:
+    case AttributeProto::GRAPHS:
+      return Unsupported("subgraphs are not supported");
+    default:
+      return Unsupported("attributes of type ", AttributeProto::AttributeType_Name(type),
+                         " are not supported");
+  }
+}
+
+absl::StatusOr<Node> ImportNode(const onnx::NodeProto& proto) {
+  Node node{.domain = CanonicalDomain(proto.domain()),
+            .op = std::string(proto.op_type()),
+            .inputs = {proto.input().begin(), proto.input().end()},
+            .outputs = {proto.output().begin(), proto.output().end()}};
+  if (node.op.empty()) return Invalid("op_type is missing");
+  for (const AttributeProto& attribute : proto.attribute()) {
+    const std::string place = absl::StrCat("attribute '", attribute.name(), "'");
+    ABSL_ASSIGN_OR_RETURN(Attribute value, At(place, ImportAttribute(attribute)));
+    if (!node.attributes.emplace(attribute.name(), std::move(value)).second) {
+      return Invalid(place, " is given twice");
+    }
+  }
+  return node;
+}
+
+absl::StatusOr<Opsets> ImportOpsets(const onnx::ModelProto& model) {
+  Opsets opsets;
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (opset.version() < 1 || opset.version() > INT_MAX) {
+      return Invalid("the opset of domain '", opset.domain(), "' is ", opset.version(),
+                     "; expected a version from 1");
+    }
+    // Of several versions of a domain, ONNX binds nodes to the highest.
+    int& version = opsets[CanonicalDomain(opset.domain())];
+    version = std::max(version, static_cast<int>(opset.version()));
+  }
+  // Opsets came with IR version 3.
+  if (opsets.empty() && model.has_ir_version() && model.ir_version() < 3) opsets[kOnnxDomain] = 1;
+  return opsets;
+}
+
+absl::Status CheckIsTensor(const onnx::TypeProto& type) {
+  if (type.has_sequence_type()) return Unsupported("sequences are not supported");
+  if (type.has_map_type()) return Unsupported("maps are not supported");
+  if (type.has_optional_type()) return Unsupported("optional values are not supported");
+  if (type.has_sparse_tensor_type()) return Unsupported("sparse tensors are not supported");
+  if (type.value_case() != onnx::TypeProto::VALUE_NOT_SET && !type.has_tensor_type()) {
+    return Unsupported("opaque values are not supported");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<DeclaredInput> ImportDeclaration(const onnx::ValueInfoProto& proto) {
+  const std::string place = absl::StrCat("input '", proto.name(), "'");
+  ABSL_RETURN_IF_ERROR(At(place, CheckIsTensor(proto.type())));
+  const onnx::TypeProto::Tensor& type = proto.type().tensor_type();
+  DeclaredInput input{.name = std::string(proto.name())};
+  ABSL_ASSIGN_OR_RETURN(input.dtype, At(place, ImportType(type.elem_type())));
+  if (!type.has_shape()) return input;
+  input.dims.emplace();
+  for (const onnx::TensorShapeProto::Dimension& dim : type.shape().dim()) {
+    // Some exporters write -1 for an open length.
+    input.dims->push_back(dim.has_dim_value() && dim.dim_value() != -1
+                              ? DeclaredDim{.length = dim.dim_value()}
+                              : DeclaredDim{.symbol = std::string(dim.dim_param())});
+  }
+  return input;
+}
+
+absl::flat_hash_set<std::string> InitializerNames(const onnx::GraphProto& graph) {
+  absl::flat_hash_set<std::string> names;
+  for (const onnx::TensorProto& tensor : graph.initializer()) names.emplace(tensor.name());
+  return names;
+}
+
+// The graph's inputs, less those in `except`.
+absl::StatusOr<std::vector<DeclaredInput>> ImportDeclarations(
+    const onnx::GraphProto& graph, const absl::flat_hash_set<std::string>& except) {
+  std::vector<DeclaredInput> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (except.contains(input.name())) continue;
+    ABSL_ASSIGN_OR_RETURN(inputs.emplace_back(), ImportDeclaration(input));
+  }
+  return inputs;
+}
+
+bool Fits(const DeclaredInput& declared, const Tensor& tensor,
+          std::map<std::string, int64_t>& symbols) {
+  if (declared.dtype != tensor.dtype()) return false;
+  if (!declared.dims) return true;
+  if (declared.dims->size() != tensor.rank()) return false;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const DeclaredDim& dim = (*declared.dims)[axis];
+    const int64_t length = tensor.dim(axis);
+    if (dim.length.value_or(length) != length) return false;
+    if (!dim.symbol.empty() && symbols.emplace(dim.symbol, length).first->second != length) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+DeclaredInput DeclaredInput::Exactly(std::string name, const TensorType& type) {
+  std::vector<DeclaredDim> dims;
+  for (const int64_t length : type.dims) dims.push_back({.length = length});
+  return {std::move(name), type.dtype, std::move(dims)};
+}
+
+std::string ToString(const std::vector<DeclaredInput>& inputs) {
+  const auto format_dim = [](std::string* out, const DeclaredDim& dim) {
+    *out += dim.length ? absl::StrCat(*dim.length) : dim.symbol.empty() ? "?" : dim.symbol;
+  };
+  if (inputs.empty()) return "none";
+  return absl::StrJoin(inputs, ", ", [&](std::string* out, const DeclaredInput& input) {
+    absl::StrAppend(out, input.name, " ", Name(input.dtype), "[",
+                    input.dims ? absl::StrJoin(*input.dims, ",", format_dim) : "…", "]");
+  });
+}
+
+absl::Status CheckInputs(const std::vector<DeclaredInput>& declared,
+                         const std::vector<NamedTensor>& given) {
+  absl::flat_hash_map<std::string_view, const DeclaredInput*> by_name;
+  for (const DeclaredInput& input : declared) by_name.emplace(input.name, &input);
+  absl::flat_hash_set<std::string_view> seen;
+  std::map<std::string, int64_t> symbols;
+  for (const auto& [name, tensor] : given) {
+    const auto found = by_name.find(name);
+    if (found == by_name.end()) {
+      return Invalid("there is no input '", name, "'; the inputs are: ", ToString(declared));
+    }
+    if (!seen.insert(name).second) return Invalid("input '", name, "' is given twice");
+    if (!Fits(*found->second, tensor, symbols)) {
+      return Invalid("input '", name, "' is given as ", ToString(tensor.type()),
+                     "; the inputs are: ", ToString(declared));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<DeclaredInput>> DeclaredInputs(const onnx::ModelProto& model) {
+  return ImportDeclarations(model.graph(), InitializerNames(model.graph()));
+}
+
+absl::StatusOr<Case> ImportGraph(const onnx::ModelProto& model) {
+  if (!model.has_graph()) return Invalid("the model has no graph");
+  const onnx::GraphProto& graph = model.graph();
+  if (model.functions_size() > 0) {
+    return Unsupported("function '", model.functions(0).name(), "': functions are not supported");
+  }
+  if (graph.sparse_initializer_size() > 0) return Unsupported("sparse tensors are not supported");
+
+  Case c{.name = std::string(graph.name())};
+  ABSL_ASSIGN_OR_RETURN(c.opsets, ImportOpsets(model));
+  for (const onnx::TensorProto& proto : graph.initializer()) {
+    ABSL_ASSIGN_OR_RETURN(
+        Tensor tensor, At(absl::StrCat("initializer '", proto.name(), "'"), ImportTensor(proto)));
+    c.constants.push_back({std::string(proto.name()), std::move(tensor)});
+  }
+  for (const onnx::NodeProto& proto : graph.node()) {
+    const std::string place = absl::StrCat("node ", c.nodes.size(), " (", proto.op_type(), ")");
+    ABSL_ASSIGN_OR_RETURN(c.nodes.emplace_back(), At(place, ImportNode(proto)));
+  }
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    ABSL_RETURN_IF_ERROR(
+        At(absl::StrCat("output '", output.name(), "'"), CheckIsTensor(output.type())));
+    c.outputs.push_back({std::string(output.name())});
+  }
+  return c;
+}
+
+absl::StatusOr<Case> ImportOnnx(const onnx::ModelProto& model, std::vector<NamedTensor> inputs) {
+  ABSL_ASSIGN_OR_RETURN(Case c, ImportGraph(model));
+  const onnx::GraphProto& graph = model.graph();
+  // Positions count the initialized inputs only if every input is given.
+  absl::flat_hash_set<std::string> kept;
+  if (inputs.size() != graph.input_size()) kept = InitializerNames(graph);
+  for (const NamedTensor& input : inputs) kept.erase(input.name);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<DeclaredInput> declared, ImportDeclarations(graph, kept));
+  if (inputs.size() > declared.size()) {
+    return Invalid(inputs.size(), " inputs are given; the inputs are: ", ToString(declared));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].name.empty()) inputs[i].name = declared[i].name;
+  }
+  ABSL_RETURN_IF_ERROR(CheckInputs(declared, inputs));
+
+  absl::flat_hash_map<std::string_view, const Tensor*> given;
+  for (const NamedTensor& input : inputs) given.emplace(input.name, &input.tensor);
+  for (const DeclaredInput& input : declared) {
+    if (!given.contains(input.name)) {
+      return Invalid("input '", input.name, "' is not given; the inputs are: ", ToString(declared));
+    }
+    c.inputs.push_back({input.name, *given.at(input.name)});
+  }
+  std::erase_if(c.constants, [&](const NamedTensor& leaf) { return given.contains(leaf.name); });
+  ABSL_RETURN_IF_ERROR(CheckWiring(c));
+  return c;
+}
+
+absl::StatusOr<Tensor> ImportTensor(const onnx::TensorProto& proto) {
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
+    return Unsupported("external data is not supported");
+  }
+  if (proto.has_segment()) return Unsupported("tensor segments are not supported");
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, ImportType(proto.data_type()));
+  const TensorType type{dtype, {proto.dims().begin(), proto.dims().end()}};
+  ABSL_RETURN_IF_ERROR(CheckDims(type.dims));
+  const int fields = !proto.raw_data().empty() + !proto.float_data().empty() +
+                     !proto.double_data().empty() + !proto.int32_data().empty() +
+                     !proto.int64_data().empty() + !proto.uint64_data().empty();
+  if (fields > 1) return Invalid(fields, " fields hold data; expected one");
+  if (!proto.raw_data().empty()) return Tensor::FromBytes(dtype, type.dims, proto.raw_data());
+  if (fields == 1 && ElementCount(type.dims) == 0) {
+    return Invalid("there are values for ", ToString(type), "; expected none");
+  }
+  switch (dtype) {
+    case DType::kFloat32:
+      return FromField(proto.float_data(), "float_data", type);
+    case DType::kFloat64:
+      return FromField(proto.double_data(), "double_data", type);
+    case DType::kInt64:
+      return FromField(proto.int64_data(), "int64_data", type);
+    case DType::kUint32:
+    case DType::kUint64:
+      return FromField(proto.uint64_data(), "uint64_data", type);
+    default:
+      return FromField(proto.int32_data(), "int32_data", type);
+  }
+}
+
+std::string CanonicalDomain(std::string_view domain) {
+  return std::string(domain == "ai.onnx" ? kOnnxDomain : domain);
+}
+
+}  // namespace opdiff

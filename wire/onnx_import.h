@@ -1,0 +1,60 @@
+// Reads ONNX models and tensors. What a Case cannot hold (strings, float8, sequences, subgraphs,
+// functions, external data…) is unsupported by name. Operators are not validated here.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/case.h"
+
+namespace onnx {
+class ModelProto;
+class TensorProto;
+}  // namespace onnx
+
+namespace opdiff {
+
+struct DeclaredDim {
+  // Empty if the length is left open.
+  std::optional<int64_t> length;
+  // Open dimensions with the same symbol have the same length. Empty for none.
+  std::string symbol;
+};
+
+// What a graph says about one of its inputs.
+struct DeclaredInput {
+  std::string name;
+  DType dtype = DType::kFloat32;
+  // Empty if even the rank is open.
+  std::optional<std::vector<DeclaredDim>> dims;
+
+  static DeclaredInput Exactly(std::string name, const TensorType& type);
+};
+
+// "x float32[N,3,?], i int64[…]"
+std::string ToString(const std::vector<DeclaredInput>& inputs);
+
+// Checks that each of `given` is declared, is given once and has its declared type, and that a
+// symbol has one length throughout. It need not cover `declared`. A failure lists the inputs.
+absl::Status CheckInputs(const std::vector<DeclaredInput>& declared,
+                         const std::vector<NamedTensor>& given);
+
+// The inputs that must be fed, in order: those without an initializer.
+absl::StatusOr<std::vector<DeclaredInput>> DeclaredInputs(const onnx::ModelProto& model);
+
+// A model with its inputs, which go by name, or by position where they have none. An input that
+// the model declares and also initializes may be given, and then replaces that constant.
+absl::StatusOr<Case> ImportOnnx(const onnx::ModelProto& model, std::vector<NamedTensor> inputs);
+
+// The same without inputs, and so without a check of the wiring.
+absl::StatusOr<Case> ImportGraph(const onnx::ModelProto& model);
+
+absl::StatusOr<Tensor> ImportTensor(const onnx::TensorProto& proto);
+
+// "" for "ai.onnx".
+std::string CanonicalDomain(std::string_view domain);
+
+}  // namespace opdiff

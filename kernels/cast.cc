@@ -40,7 +40,8 @@ bool CastVectors(DType from, DType to, const Block& block) {
   using enum DType;
   if (from == kFloat32 && to == kFloat64) {
     ConvertVectors<float, double>(block);
-  } else if (from == kFloat64 && to == kFloat32) {
+  } else if (from == kFloat64 && to == kFloat32 && HWY_TARGET != HWY_EMU128) {
+    // The portable target would saturate at the largest float, and not overflow to infinity.
     ConvertVectors<double, float>(block);
   } else if (from == kFloat32 && to == kInt32) {
     ConvertVectors<float, int32_t>(block);

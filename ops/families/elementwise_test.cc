@@ -138,6 +138,12 @@ TEST(Activation, BoundsAdmitFloat32FormulasAndRefuseSmallErrors) {
   }
 }
 
+// The worst results of MLAS, in ONNX Runtime 1.24.2, over six million points in [-25, 25].
+TEST(Activation, BoundsAdmitRationalApproximations) {
+  EXPECT_TRUE(Tanh(Real::Element(kFloat32, -8.495975F)).Contains(-1.00000024F));
+  EXPECT_TRUE(Sigmoid(Real::Element(kFloat32, -12.0693F)).Contains(5.8710575e-6F));
+}
+
 TEST(Clip, TakesItsLimitsInEveryForm) {
   const Tensor x = F32({3}, {-2, 0.5, 2});
   ExpectExactly(OneNode("Clip", {x}, {{"min", 0.0F}}, 10), F32({3}, {0, 0.5, 2}));

@@ -1,2 +1,14 @@
 opdiff_library(opdiff_local_backends SOURCES local.cc DEPS opdiff_ops)
+opdiff_library(opdiff_worker SOURCES worker.cc DEPS opdiff_wire)
+# A program that links this also links opdiff_highway or opdiff_highway_sanitized.
+opdiff_library(opdiff_backends
+               SOURCES backend_service.cc child.cc external.cc process.cc registry.cc remote.cc
+               DEPS opdiff_local_backends opdiff_wire absl::synchronization absl::time)
 add_subdirectory(highway)
+add_subdirectory(ort)
+
+add_executable(opdiff-faulty-worker EXCLUDE_FROM_ALL testing/faulty_worker_main.cc)
+target_compile_options(opdiff-faulty-worker PRIVATE -O0)
+target_link_libraries(opdiff-faulty-worker PRIVATE opdiff_worker)
+opdiff_test(backends_test DEPS opdiff_backends opdiff_highway opdiff_ops_testing
+            PROGRAMS opdiff-ort opdiff-faulty-worker)

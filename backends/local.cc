@@ -1,5 +1,6 @@
 #include "backends/local.h"
 
+#include "backends/outcome.h"
 #include "core/version.h"
 #include "ops/evaluate.h"
 
@@ -16,18 +17,7 @@ class LocalBackend : public Backend {
 
   std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions&) override {
     std::vector<Outcome> outcomes;
-    for (const Case& c : cases) {
-      absl::StatusOr<std::vector<Tensor>> outputs = run_(c);
-      if (outputs.ok()) {
-        outcomes.push_back({.outputs = *std::move(outputs)});
-        continue;
-      }
-      const absl::Status& status = outputs.status();
-      const bool declined = absl::IsUnimplemented(status) || absl::IsResourceExhausted(status) ||
-                            absl::IsFailedPrecondition(status);
-      outcomes.push_back({.kind = declined ? Outcome::Kind::kUnsupported : Outcome::Kind::kRejected,
-                          .detail = std::string(status.message())});
-    }
+    for (const Case& c : cases) outcomes.push_back(ToOutcome(run_(c)));
     return outcomes;
   }
 

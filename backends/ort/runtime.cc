@@ -1,0 +1,148 @@
+#include "backends/ort/runtime.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "onnxruntime_cxx_api.h"
+#include "onnxruntime_session_options_config_keys.h"
+#include "re2/re2.h"
+
+namespace opdiff::ort {
+namespace {
+
+GraphOptimizationLevel LevelOf(Optimization optimization) {
+  switch (optimization) {
+    case Optimization::kNone:
+      return ORT_DISABLE_ALL;
+    case Optimization::kBasic:
+      return ORT_ENABLE_BASIC;
+    case Optimization::kExtended:
+      return ORT_ENABLE_EXTENDED;
+    default:
+      return ORT_ENABLE_ALL;
+  }
+}
+
+Ort::Session Load(std::string_view model, const RunOptions& options) {
+  static const auto* const env = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "opdiff");
+  Ort::SessionOptions settings;
+  settings.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).DisableCpuMemArena().DisableMemPattern();
+  settings.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  settings.SetGraphOptimizationLevel(LevelOf(options.optimization));
+  if (!options.disabled_passes.empty()) {
+    // The key's documentation says commas, but the runtime splits at semicolons.
+    settings.AddConfigEntry(kOrtSessionOptionsDisableSpecifiedOptimizers,
+                            absl::StrJoin(options.disabled_passes, ";").c_str());
+  }
+  return {*env, model.data(), model.size(), settings};
+}
+
+Ort::Value ToValue(const Tensor& tensor) {
+  Ort::Value value = Ort::Value::CreateTensor(
+      Ort::AllocatorWithDefaultOptions(), tensor.dims().data(), tensor.dims().size(),
+      static_cast<ONNXTensorElementDataType>(tensor.dtype()));
+  std::ranges::copy(tensor.bytes(), static_cast<char*>(value.GetTensorMutableRawData()));
+  return value;
+}
+
+absl::StatusOr<Tensor> FromValue(const Ort::Value& value) {
+  if (value == nullptr || !value.HasValue() || !value.IsTensor()) {
+    return Unsupported("it is not a tensor");
+  }
+  const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();
+  const std::optional<DType> dtype = DTypeFromOnnx(type.GetElementType());
+  if (!dtype) return Unsupported("opdiff lacks its element type, ", type.GetElementType());
+  return Tensor::FromBytes(*dtype, type.GetShape(),
+                           {static_cast<const char*>(value.GetTensorRawData()),
+                            type.GetElementCount() * SizeOf(*dtype)});
+}
+
+absl::Status Explain(const Ort::Exception& error) {
+  static const LazyRE2 kSourceFolder = {R"(/[^\s:]*/([\w.-]+\.(?:cc|cpp|h|hpp):\d+))"};
+  // The runtime admits most of its gaps under the code of any other failure.
+  static const LazyRE2 kAdmission = {
+      R"((?i)\bunsupported\b|\bunimplemented\b|)"
+      R"((\bnot|n't) (\w+ ){0,2}(support|supports|supported|implemented)\b|)"
+      R"(\bonly\b[^\n]{0,120}\b(support|supports|supported)\b|)"
+      R"(\bsupport(s|ed|ing)?\b[^\n]{0,60}\bonly\b|have an implementation|)"
+      R"(is not a registered function/op|No Op registered for)"};
+  std::string message = error.what();
+  RE2::GlobalReplace(&message, *kSourceFolder, R"(\1)");
+  absl::StripAsciiWhitespace(&message);
+  const bool lacking =
+      error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED || RE2::PartialMatch(message, *kAdmission);
+  return lacking ? Unsupported(message) : Invalid(message);
+}
+
+absl::StatusOr<std::vector<Tensor>> RunOnce(std::string_view model,
+                                            const std::vector<NamedTensor>& inputs,
+                                            const RunOptions& options) try {
+  Ort::Session session = Load(model, options);
+  std::vector<const char*> input_names;
+  std::vector<Ort::Value> values;
+  for (const auto& [name, tensor] : inputs) {
+    input_names.push_back(name.c_str());
+    values.push_back(ToValue(tensor));
+  }
+  const std::vector<std::string> names = session.GetOutputNames();
+  std::vector<const char*> output_names;
+  for (const std::string& name : names) output_names.push_back(name.c_str());
+  const std::vector<Ort::Value> results =
+      session.Run(Ort::RunOptions(nullptr), input_names.data(), values.data(), values.size(),
+                  output_names.data(), output_names.size());
+  std::vector<Tensor> outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    absl::StatusOr<Tensor> output = FromValue(results[i]);
+    if (!output.ok()) return At(absl::StrCat("output '", names[i], "'"), output.status());
+    outputs.push_back(*std::move(output));
+  }
+  return outputs;
+} catch (const Ort::Exception& error) {
+  return Explain(error);
+}
+
+}  // namespace
+
+std::string Version() { return Ort::GetVersionString(); }
+
+std::vector<std::string> Passes() {
+  return {
+      // Rewrite rules. The rule-based transformers that hold them are left out, as less exact.
+      "EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout",
+      "ExpandElimination", "CastElimination", "PreShapeNodeElimination", "NoopElimination",
+      "DivMulFusion", "FuseReluClip", "GemmSumFusion", "GemmTransposeFusion", "NotWhereFusion",
+      "ConvAddFusion", "ConvMulFusion", "ConvBNFusion", "Pad_Fusion",
+      "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "ClipQuantRewrite",
+      "ReluQuantRewrite",
+      // Basic.
+      "DoubleQDQPairsRemover", "ConstantSharing", "CommonSubexpressionElimination",
+      "ConstantFolding", "MatMulAddFusion", "ReshapeFusion", "GeluFusionL1", "LayerNormFusionL1",
+      "QDQPropagationTransformer", "WeightBiasQuantization", "WhereDummyDq", "TransposeOptimizer",
+      // Extended.
+      "TransposeOptimizer_CPUExecutionProvider", "QDQS8ToU8Transformer",
+      "QDQSelectorActionTransformer", "GemmActivationFusion", "MatMulIntegerToFloatFusion",
+      "DynamicQuantizeMatMulFusion", "ConvActivationFusion", "GeluFusionL2", "LayerNormFusionL2",
+      "SimplifiedLayerNormFusion", "AttentionFusion", "EmbedLayerNormFusion",
+      "GatherSliceToSplitFusion", "GatherToSliceFusion", "MatmulTransposeFusion", "BiasGeluFusion",
+      "GroupQueryAttentionFusion", "SkipLayerNormFusion", "FastGeluFusion", "QuickGeluFusion",
+      "BiasSoftmaxFusion", "BiasDropoutFusion", "MatMulScaleFusion", "MatMulActivationFusion",
+      "MatMulNBitsFusion", "QDQFinalCleanupTransformer",
+      // All.
+      "NchwcTransformer", "NhwcTransformer", "ConvAddActivationFusion",
+      "FuseFp16InitializerToFp32NodeTransformer"};
+}
+
+absl::StatusOr<std::vector<Tensor>> Run(std::string_view model,
+                                        const std::vector<NamedTensor>& inputs,
+                                        const RunOptions& options) {
+  absl::StatusOr<std::vector<Tensor>> outputs = RunOnce(model, inputs, options);
+  // If the model runs as written, what is missing is something that the optimiser put in.
+  if (absl::IsUnimplemented(outputs.status()) && options.optimization != Optimization::kNone &&
+      RunOnce(model, inputs, {.optimization = Optimization::kNone}).ok()) {
+    return Invalid(outputs.status().message());
+  }
+  return outputs;
+}
+
+}  // namespace opdiff::ort

@@ -1,0 +1,50 @@
+// opdiff-ort: ONNX Runtime behind the service `Backend`.
+#include "backends/ort/runtime.h"
+#include "backends/outcome.h"
+#include "backends/worker.h"
+#include "opdiff/v1/backend.grpc.pb.h"
+#include "wire/outcomes.h"
+#include "wire/run_request.h"
+
+namespace opdiff {
+namespace {
+
+absl::StatusOr<std::vector<Tensor>> RunCase(const v1::ModelCase& message,
+                                            const RunOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> inputs, InputsOf(message));
+  return ort::Run(message.model(), inputs, options);
+}
+
+class OrtService : public v1::Backend::Service {
+  grpc::Status Describe(grpc::ServerContext*, const v1::DescribeRequest*,
+                        v1::DescribeResponse* response) override {
+    response->set_name("ort");
+    response->set_version(ort::Version());
+    response->set_newest_opset(ort::kNewestOpset);
+    response->set_newest_ir_version(ort::kNewestIrVersion);
+    response->set_accepts_untyped_outputs(true);
+    for (const std::string& pass : ort::Passes()) response->add_passes(pass);
+    v1::DescribeResponse::Operator& fused_conv = *response->add_operators();
+    fused_conv.set_domain(kMicrosoftDomain);
+    fused_conv.set_name("FusedConv");
+    fused_conv.add_dtypes(v1::D_TYPE_FLOAT32);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Run(grpc::ServerContext*, const v1::RunRequest* request,
+                   v1::RunResponse* response) override {
+    const RunOptions options = OptionsOf(*request);
+    for (const v1::ModelCase& message : request->cases()) {
+      *response->add_results() = ToProto(ToOutcome(RunCase(message, options)));
+    }
+    return grpc::Status::OK;
+  }
+};
+
+}  // namespace
+}  // namespace opdiff
+
+int main() {
+  opdiff::OrtService service;
+  return opdiff::ServeWorker(service);
+}

@@ -1,0 +1,108 @@
+#include "backends/registry.h"
+#include "ops/testing/cases.h"
+
+namespace opdiff {
+namespace {
+
+using enum Outcome::Kind;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using Ints = std::vector<int64_t>;
+
+Case Graph(std::vector<Node> nodes, Tensor x, std::vector<NamedTensor> constants = {},
+           int opset = 19) {
+  Case c{.opsets = {{kOnnxDomain, opset}},
+         .inputs = {{"x", std::move(x)}},
+         .constants = std::move(constants),
+         .nodes = std::move(nodes),
+         .outputs = {{"y"}}};
+  for (const Node& node : c.nodes) c.opsets.try_emplace(node.domain, 1);
+  return c;
+}
+
+Case Unary(std::string op, Tensor x, Attributes attributes = {}, int opset = 19) {
+  return Graph({{"", std::move(op), {"x"}, {"y"}, std::move(attributes)}}, std::move(x), {}, opset);
+}
+
+class Ort : public testing::Test {
+ protected:
+  Outcome Run(const Case& c, const RunOptions& options = {}) { return ort_->Run({c}, options)[0]; }
+
+  std::unique_ptr<Backend> ort_ = MakeBackend("ort").value();
+};
+
+TEST_F(Ort, DescribesItself) {
+  EXPECT_EQ(ort_->info().family, "ort");
+  EXPECT_THAT(ort_->info().version, testing::StartsWith("1."));
+  EXPECT_THAT(ort_->info().passes, testing::IsSupersetOf({"Pad_Fusion", "ConstantFolding"}));
+}
+
+TEST_F(Ort, CarriesEveryTypeAndShape) {
+  for (const DType dtype : kAllTypes.List()) {
+    for (const Tensor& x : {Tensor::FromFloats(dtype, {3}, {1, 0, 3}), Tensor(dtype, {2, 0}),
+                            Tensor::FromFloats(dtype, {}, {1})}) {
+      const Outcome outcome = Run(Unary("Identity", x));
+      EXPECT_THAT(outcome.outputs, ElementsAre(x)) << outcome.detail;
+    }
+  }
+}
+
+TEST_F(Ort, ReturnsInputsAndConstantsThatAreOutputs) {
+  Case c = Graph({}, F32({1}, {2}), {{"y", F32({1}, {3})}});
+  c.outputs = {{"y"}, {"x"}};
+  const Outcome outcome = Run(c);
+  EXPECT_THAT(outcome.outputs, ElementsAre(F32({1}, {3}), F32({1}, {2}))) << outcome.detail;
+}
+
+TEST_F(Ort, RunsEveryOpset) {
+  for (int opset = kOldestOnnxOpset; opset <= NewestOnnxOpset(); ++opset) {
+    const Outcome outcome = Run(Unary("Neg", F32({1}, {2}), {}, opset));
+    EXPECT_THAT(outcome.outputs, ElementsAre(F32({1}, {-2}))) << opset << outcome.detail;
+  }
+}
+
+TEST_F(Ort, RunsAForeignOperatorByItsLowering) {
+  const Case c =
+      OneNode("tflite.FillFrom", {F32({3}, {1, 2, 3})}, {{"idx", int64_t{1}}, {"val", 7.0F}});
+  EXPECT_THAT(Run(c).outputs, ElementsAre(F32({3}, {1, 7, 7})));
+}
+
+TEST_F(Ort, SaysWhatItLacks) {
+  const Tensor x = F32({1}, {1});
+  for (const Case& c : {
+           Unary("Tan", Tensor(DType::kFloat64, {1})),
+           Unary("Cast", x, {{"to", int64_t{8}}}),
+           Unary("MaxPool", Tensor(DType::kFloat32, Dims(6, 1)), {{"kernel_shape", Ints(4, 1)}}),
+           Graph({{"", "SequenceConstruct", {"x"}, {"y"}}}, x),
+           Graph({{"example", "Unknown", {"x"}, {"y"}}}, x),
+       }) {
+    const Outcome outcome = Run(c);
+    EXPECT_EQ(outcome.kind, kUnsupported) << ToString(c) << outcome.detail;
+  }
+}
+
+TEST_F(Ort, RejectsAnInvalidCaseWithoutItsBuildFolder) {
+  Case c = Graph({{"", "Reshape", {"x", "shape"}, {"y"}}}, F32({2}, {1, 2}));
+  c.inputs.push_back({"shape", I64({1}, {3})});
+  const Outcome outcome = Run(c);
+  EXPECT_EQ(outcome.kind, kRejected);
+  EXPECT_THAT(outcome.detail, HasSubstr("cannot be reshaped"));
+  EXPECT_THAT(outcome.detail, Not(HasSubstr("/core/")));
+}
+
+// The pinned release folds zero padding into MaxPool, which then ignores it.
+TEST_F(Ort, VariesItsOptimiser) {
+  const Case c = Graph({{"", "Pad", {"x", "pads"}, {"p"}},
+                        {"", "MaxPool", {"p"}, {"y"}, {{"kernel_shape", Ints{2}}}}},
+                       F32({1, 1, 1}, {-5}), {{"pads", I64({6}, {0, 0, 1, 0, 0, 0})}});
+  const auto right = ElementsAre(F32({1, 1, 1}, {0}));
+  EXPECT_THAT(Run(c).outputs, ElementsAre(F32({1, 1, 1}, {-5})));
+  EXPECT_THAT(Run(c, {.disabled_passes = {"ConstantFolding"}}).outputs, Not(right));
+  EXPECT_THAT(Run(c, {.disabled_passes = {"ConstantFolding", "Pad_Fusion"}}).outputs, right);
+  EXPECT_THAT(Run(c, {.optimization = Optimization::kNone}).outputs, right);
+  EXPECT_THAT(MakeBackend("ort:noopt").value()->Run({c}, {})[0].outputs, right);
+}
+
+}  // namespace
+}  // namespace opdiff

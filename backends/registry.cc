@@ -1,0 +1,76 @@
+#include "backends/registry.h"
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "backends/highway/backend.h"
+#include "backends/local.h"
+#include "backends/process.h"
+#include "backends/remote.h"
+
+namespace opdiff {
+namespace {
+
+struct BuiltInWorker {
+  const char* name;
+  // Lies beside the running program.
+  const char* program;
+  Optimization optimization = Optimization::kDefault;
+};
+
+constexpr BuiltInWorker kWorkers[] = {
+    {"ort", "opdiff-ort"},
+    {"ort:noopt", "opdiff-ort", Optimization::kNone},
+};
+
+constexpr char kForms[] = "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
+
+using TwoParts = std::pair<std::string, std::string>;
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeUsersBackend(std::string_view spec,
+                                                          const BackendOptions& options) {
+  const auto [name, place] = TwoParts(absl::StrSplit(spec, absl::MaxSplits('=', 1)));
+  // The checker treats the outputs of these two as no other's.
+  if (name == kReferenceBackend || name == kRecordedBackend) {
+    return Invalid("backend '", spec, "': the name ", name, " is taken; choose another");
+  }
+  std::string_view rest = place;
+  if (!name.empty() && absl::ConsumePrefix(&rest, "grpc://") && !rest.empty()) {
+    const auto [address, hosted] = TwoParts(absl::StrSplit(rest, absl::MaxSplits('/', 1)));
+    return MakeRemoteBackend(name, address, hosted, options);
+  }
+  if (!name.empty() && absl::ConsumePrefix(&rest, "exec:") && !rest.empty()) {
+    return MakeProcessBackend(name, {"/bin/sh", "-c", std::string(rest)}, options);
+  }
+  return Invalid("backend '", spec, "'; expected ", kForms);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(std::string_view spec,
+                                                     const BackendOptions& options) {
+  if (absl::StrContains(spec, '=')) return MakeUsersBackend(spec, options);
+  if (spec == kReferenceBackend) return MakeReferenceBackend();
+  if (spec == kRecordedBackend) return MakeRecordedBackend();
+  if (spec.substr(0, spec.find(':')) == kHighwayBackend) return MakeHighwayBackend(spec);
+  for (const BuiltInWorker& worker : kWorkers) {
+    if (spec != worker.name) continue;
+    return MakeProcessBackend(worker.name, {SiblingProgram(worker.program)}, options,
+                              worker.optimization);
+  }
+  return Invalid("unknown backend '", spec, "'; expected ", absl::StrJoin(BuiltInBackends(), ", "),
+                 ", ", kForms);
+}
+
+std::vector<std::string> BuiltInBackends() {
+  std::vector<std::string> names = {kReferenceBackend, kRecordedBackend, kHighwayBackend};
+  for (std::string& name : HighwayTargetNames()) names.push_back(std::move(name));
+  for (const BuiltInWorker& worker : kWorkers) names.emplace_back(worker.name);
+  return names;
+}
+
+std::filesystem::path SiblingProgram(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
+}  // namespace opdiff

@@ -1,0 +1,135 @@
+#include "wire/onnx_export.h"
+
+#include <algorithm>
+
+#include "absl/functional/overload.h"
+#include "core/version.h"
+#include "ops/evaluate.h"
+#include "ops/lowering.h"
+#include "wire/messages.h"
+#include "wire/older_opset.h"
+
+namespace opdiff {
+namespace {
+
+// The IR version that an opset was released with, but at least 4, the first in which an
+// initializer need not be an input.
+int IrVersion(int opset) {
+  constexpr int kFirstOpsetOfIr5On[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 4 + std::ranges::count_if(kFirstOpsetOfIr5On, [&](int first) { return first <= opset; });
+}
+
+void ExportAttribute(const Attribute& attribute, onnx::AttributeProto& proto) {
+  using Proto = onnx::AttributeProto;
+  const auto assign = [](auto* list, const auto& values) {
+    list->Assign(values.begin(), values.end());
+  };
+  std::visit(
+      absl::Overload{
+          [&](int64_t value) { proto.set_i(value); }, [&](float value) { proto.set_f(value); },
+          [&](const std::string& value) { proto.set_s(value); },
+          [&](const std::vector<int64_t>& list) { assign(proto.mutable_ints(), list); },
+          [&](const std::vector<float>& list) { assign(proto.mutable_floats(), list); },
+          [&](const std::vector<std::string>& list) { assign(proto.mutable_strings(), list); },
+          [&](const Tensor& tensor) { *proto.mutable_t() = ExportTensor(tensor); }},
+      attribute);
+  constexpr Proto::AttributeType kTypes[] = {Proto::INT,   Proto::FLOAT,  Proto::STRING,
+                                             Proto::INTS,  Proto::FLOATS, Proto::STRINGS,
+                                             Proto::TENSOR};
+  proto.set_type(kTypes[attribute.index()]);
+}
+
+void ExportNode(const Node& node, onnx::NodeProto& proto) {
+  if (!node.domain.empty()) proto.set_domain(ToUtf8(node.domain));
+  proto.set_op_type(ToUtf8(node.op));
+  for (const std::string& name : node.inputs) proto.add_input(ToUtf8(name));
+  for (const std::string& name : node.outputs) proto.add_output(ToUtf8(name));
+  for (const auto& [name, value] : node.attributes) {
+    onnx::AttributeProto& attribute = *proto.add_attribute();
+    attribute.set_name(ToUtf8(name));
+    ExportAttribute(value, attribute);
+  }
+}
+
+enum class Shape : uint8_t { kRankOnly, kFixed };
+
+void SetType(const Tensor& tensor, Shape detail, onnx::ValueInfoProto& value) {
+  onnx::TypeProto::Tensor& type = *value.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int>(tensor.dtype()));
+  onnx::TensorShapeProto& shape = *type.mutable_shape();
+  for (const int64_t length : tensor.dims()) {
+    onnx::TensorShapeProto::Dimension& dim = *shape.add_dim();
+    if (detail == Shape::kFixed) dim.set_dim_value(length);
+  }
+}
+
+void TypeOutputs(const Case& c, onnx::GraphProto& graph) {
+  const absl::StatusOr<std::vector<Tensor>> computed = Interpret(c, RunReference);
+  for (size_t i = 0; i < c.outputs.size(); ++i) {
+    const std::optional<Tensor> like = computed.ok() ? (*computed)[i] : c.outputs[i].recorded;
+    if (like) SetType(*like, Shape::kRankOnly, *graph.mutable_output(i));
+  }
+}
+
+absl::StatusOr<Case> LowerFor(const Case& c, const ExportOptions& options) {
+  absl::StatusOr<Case> lowered = Lower(c, [&](const Node& node, DType dtype) {
+    const auto entry = options.native.find({node.domain, node.op});
+    return entry != options.native.end() && entry->second.contains(dtype);
+  });
+  if (lowered.ok()) return lowered;
+  // Only a valid case can be lowered, but a reader that knows its operators can still try it.
+  const auto known = [&](const Node& node) {
+    return node.domain.empty() || options.native.contains({node.domain, node.op});
+  };
+  if (std::ranges::all_of(c.nodes, known)) return c;
+  return Unsupported("it cannot be written as standard ONNX: ", lowered.status().message());
+}
+
+}  // namespace
+
+onnx::TensorProto ExportTensor(const Tensor& tensor, const std::string& name) {
+  onnx::TensorProto proto;
+  if (!name.empty()) proto.set_name(ToUtf8(name));
+  proto.set_data_type(static_cast<int>(tensor.dtype()));
+  proto.mutable_dims()->Assign(tensor.dims().begin(), tensor.dims().end());
+  proto.set_raw_data(tensor.bytes());
+  return proto;
+}
+
+absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(Case lowered, LowerFor(c, options));
+  int opset = 0;
+  if (const auto entry = lowered.opsets.find(kOnnxDomain); entry != lowered.opsets.end()) {
+    if (entry->second > options.newest_opset) {
+      ABSL_RETURN_IF_ERROR(CheckSameAtOpset(lowered, options.newest_opset));
+      entry->second = options.newest_opset;
+    }
+    opset = entry->second;
+  }
+
+  onnx::ModelProto model;
+  model.set_ir_version(std::min(IrVersion(opset), options.newest_ir_version));
+  model.set_producer_name("opdiff");
+  model.set_producer_version(kVersion);
+  for (const auto& [domain, version] : lowered.opsets) {
+    onnx::OperatorSetIdProto& import = *model.add_opset_import();
+    import.set_domain(ToUtf8(domain));
+    import.set_version(version);
+  }
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.set_name(c.name.empty() ? "case" : ToUtf8(c.name));
+  for (const auto& [name, tensor] : lowered.inputs) {
+    onnx::ValueInfoProto& input = *graph.add_input();
+    input.set_name(ToUtf8(name));
+    SetType(tensor, Shape::kFixed, input);
+  }
+  for (const auto& [name, tensor] : lowered.constants) {
+    *graph.add_initializer() = ExportTensor(tensor, name);
+  }
+  for (const Node& node : lowered.nodes) ExportNode(node, *graph.add_node());
+  for (const Output& output : c.outputs) graph.add_output()->set_name(ToUtf8(output.name));
+  if (options.typed_outputs) TypeOutputs(c, graph);
+  return model;
+}
+
+}  // namespace opdiff

@@ -1,0 +1,32 @@
+// Cases as ONNX models.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "core/case.h"
+#include "onnx/onnx_pb.h"
+
+namespace opdiff {
+
+// What the reader of a model can take.
+struct ExportOptions {
+  int newest_opset = std::numeric_limits<int>::max();
+  int newest_ir_version = std::numeric_limits<int>::max();
+  // Operators that need no lowering, by domain and name, with the types of their first input.
+  std::map<std::pair<std::string, std::string>, DTypeSet> native;
+  // A legal model gives each output a type and a rank, and finding them costs a run of the
+  // reference. Where it cannot run the case they come from recorded outputs, or are left out.
+  // Dimensions are never given: a runtime must not be told the answer.
+  bool typed_outputs = true;
+};
+
+// The model's inputs are `c.inputs`, in order. The case may be invalid, or use operators that
+// opdiff does not specify. Fails, as unsupported, if no model for this reader means the same.
+absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& options = {});
+
+onnx::TensorProto ExportTensor(const Tensor& tensor, const std::string& name = "");
+
+}  // namespace opdiff

@@ -126,9 +126,11 @@ absl::StatusOr<Node> ImportNode(const onnx::NodeProto& proto) {
 absl::StatusOr<Opsets> ImportOpsets(const onnx::ModelProto& model) {
   Opsets opsets;
   for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
-    if (opset.version() < 1 || opset.version() > INT_MAX) {
+    // Exporters write 0 for their private domains.
+    const int lowest = CanonicalDomain(opset.domain()) == kOnnxDomain ? 1 : 0;
+    if (opset.version() < lowest || opset.version() > INT_MAX) {
       return Invalid("the opset of domain '", opset.domain(), "' is ", opset.version(),
-                     "; expected a version from 1");
+                     "; expected a version from ", lowest);
     }
     // Of several versions of a domain, ONNX binds nodes to the highest.
     int& version = opsets[CanonicalDomain(opset.domain())];

@@ -1,0 +1,26 @@
+// The reader of each dialect. It adds the file's cases, good and bad, to `reading`, and fails only
+// if the file as a whole cannot be read.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "corpus/json.h"
+#include "corpus/reading.h"
+
+namespace opdiff {
+
+absl::Status ReadCann(const Json& root, Reading& reading);
+absl::Status ReadOpdiff(const Json& root, Reading& reading);
+absl::Status ReadOrtWeb(const Json& root, Reading& reading);
+absl::Status ReadTflite(const Json& root, Reading& reading);
+absl::Status ReadTosa(const Json& root, Reading& reading);
+
+absl::Status ReadOnnxText(std::string_view text, Reading& reading);
+// Fails, and adds nothing, if the bytes are not a model.
+absl::Status ReadOnnxBinary(std::string_view bytes, Reading& reading);
+
+bool IsOnnxTestFolder(const std::string& path);
+absl::Status ReadOnnxTestFolder(const std::string& path, Reading& reading);
+
+}  // namespace opdiff

@@ -1,0 +1,65 @@
+#include "corpus/file.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "core/limits.h"
+#include "re2/re2.h"
+
+namespace opdiff {
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(path, error);
+  if (error) return absl::NotFoundError(absl::StrCat("cannot be opened: ", error.message()));
+  if (!std::filesystem::is_regular_file(status)) {
+    return Invalid(std::filesystem::is_directory(status) ? "a folder" : "a pipe, socket or device",
+                   "; expected a regular file");
+  }
+  const uint64_t size = std::filesystem::file_size(path, error);
+  if (error) return Invalid("cannot be read: ", error.message());
+  ABSL_RETURN_IF_ERROR(CheckFileSize(size));
+  std::string content(size, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return Invalid("cannot be opened: ", std::strerror(errno));
+  if (!file.read(content.data(), static_cast<std::streamsize>(size))) {
+    return Invalid("only ", file.gcount(), " of ", size, " bytes could be read");
+  }
+  return content;
+}
+
+absl::Status CheckFileSize(uint64_t bytes) {
+  if (bytes <= kMaxFileBytes) return absl::OkStatus();
+  return TooLarge(bytes, " bytes are past the limit of ", kMaxFileBytes >> 20, " MiB for a file");
+}
+
+absl::Status CheckIsText(std::string_view content) {
+  const auto control = std::ranges::find_if(
+      content, [](unsigned char byte) { return byte < ' ' && !absl::ascii_isspace(byte); });
+  if (control == content.end()) return absl::OkStatus();
+  return Invalid(absl::StrFormat(
+      "byte 0x%02x at offset %d is not text; expected UTF-8 text (not UTF-16, an archive or a "
+      "FlatBuffer) or a whole binary ONNX model",
+      *control, control - content.begin()));
+}
+
+std::string BlankPreamble(std::string_view text) {
+  // A title is a first line that begins neither JSON, a comment nor a protobuf field.
+  static const LazyRE2 kBody = {R"(\s*(?:[\[{#"]|/[/*]|[a-z_]{2,}\s*[:{<]))", RE2::Latin1};
+  static const LazyRE2 kTitle = {R"(\s*[^\n]*\n)", RE2::Latin1};
+  static const LazyRE2 kLineNumbers = {R"((?:\s*\d+[ \t\r]*\n)*\s*)", RE2::Latin1};
+  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
+  std::string_view body = text;
+  if (std::string_view probe = text; !RE2::Consume(&probe, *kBody)) RE2::Consume(&body, *kTitle);
+  RE2::Consume(&body, *kLineNumbers);
+  const std::string_view preamble = text.substr(0, text.size() - body.size());
+  return absl::StrCat(std::string(std::ranges::count(preamble, '\n'), '\n'), body);
+}
+
+}  // namespace opdiff

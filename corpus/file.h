@@ -1,0 +1,23 @@
+// From a path to bytes, and from bytes as people save them to the text that a parser reads.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/status.h"
+
+namespace opdiff {
+
+// Refuses anything but a regular file within kMaxFileBytes, so it never waits on a pipe.
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+absl::Status CheckFileSize(uint64_t bytes);
+
+// Fails for content that is not UTF-8 or ASCII text, and says what it is instead.
+absl::Status CheckIsText(std::string_view content);
+
+// Drops a byte order mark, and blanks what a code browser puts above a file: a line with its name,
+// and a column of line numbers. Lines keep their numbers.
+std::string BlankPreamble(std::string_view text);
+
+}  // namespace opdiff

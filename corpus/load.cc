@@ -1,0 +1,161 @@
+#include "corpus/load.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "corpus/dialects.h"
+#include "corpus/file.h"
+
+namespace opdiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct JsonDialect {
+  std::string_view name;
+  // A file has one of these keys at its top level, or in an element of a top-level list.
+  std::string_view keys[2];
+  absl::Status (*read)(const Json&, Reading&);
+  bool is_list = false;
+  bool repeats_keys = false;
+};
+
+constexpr JsonDialect kJsonDialects[] = {
+    {"opdiff", {"opdiff_case", "opdiff_case"}, ReadOpdiff},
+    {.name = "cann", .keys = {"op_type", "op_list"}, .read = ReadCann, .repeats_keys = true},
+    {"tflite", {"subgraphs", "operator_codes"}, ReadTflite},
+    {"tosa", {"blocks", "regions"}, ReadTosa},
+    {.name = "ort-web", .keys = {"operator", "cases"}, .read = ReadOrtWeb, .is_list = true},
+};
+
+bool Recognises(const JsonDialect& dialect, const Json& root) {
+  const auto has_key = [&](const Json& object) {
+    return object.Has(dialect.keys[0]) || object.Has(dialect.keys[1]);
+  };
+  if (!dialect.is_list) return has_key(root);
+  for (size_t i = 0; i < root.size(); ++i) {
+    if (has_key(root.Element(i))) return true;
+  }
+  return has_key(root);
+}
+
+absl::Status ReadJson(std::string_view text, Reading& reading, std::string& dialect_name) {
+  ABSL_ASSIGN_OR_RETURN(const JsonDocument document, JsonDocument::Parse(text));
+  const Json root = document.root();
+  for (const JsonDialect& dialect : kJsonDialects) {
+    if (!Recognises(dialect, root)) continue;
+    dialect_name = dialect.name;
+    if (!dialect.repeats_keys) ABSL_RETURN_IF_ERROR(document.unique_keys());
+    return dialect.read(root, reading);
+  }
+  if (root.Has("tosa_file")) return Invalid("the description of a TOSA test; expected the test");
+  return Invalid(
+      "JSON in no known dialect; expected the key 'opdiff_case', 'op_type' (CANN), 'subgraphs' "
+      "(TFLite), 'blocks' or 'regions' (TOSA), or a list of tests with 'operator' (ONNX Runtime "
+      "Web)");
+}
+
+absl::Status ReadContent(std::string_view content, Reading& reading, std::string& dialect) {
+  ABSL_RETURN_IF_ERROR(CheckFileSize(content.size()));
+  if (const absl::Status is_text = CheckIsText(content); !is_text.ok()) {
+    if (!ReadOnnxBinary(content, reading).ok()) return is_text;
+    dialect = "onnx";
+    return absl::OkStatus();
+  }
+  const std::string text = BlankPreamble(content);
+  const std::string_view body = absl::StripLeadingAsciiWhitespace(text);
+  if (body.empty()) return Invalid("the file is empty, or has only a title");
+  if (body[0] == '{' || body[0] == '[' || body[0] == '/') return ReadJson(text, reading, dialect);
+  ABSL_RETURN_IF_ERROR(ReadOnnxText(text, reading));
+  dialect = "onnx-text";
+  return absl::OkStatus();
+}
+
+LoadedFile Finish(LoadedFile file, Reading& reading) {
+  if (!file.status.ok()) return file;
+  file.cases = reading.TakeCases();
+  if (file.cases.empty()) file.status = Invalid("the file has no cases");
+  return file;
+}
+
+bool IsPlainlyNoTest(const fs::path& path) {
+  constexpr std::string_view kExtensions[] = {
+      ".md",   ".rst", ".html", ".pdf",   ".png", ".jpg",   ".svg", ".csv",
+      ".tsv",  ".log", ".c",    ".cc",    ".cpp", ".h",     ".py",  ".pyc",
+      ".js",   ".ts",  ".sh",   ".fbs",   ".bzl", ".bazel", ".yml", ".yaml",
+      ".toml", ".ini", ".lock", ".cmake", ".npy", ".npz",   ".bak", ".proto"};
+  constexpr std::string_view kStems[] = {"readme", "license",  "licence",  "notice",    "copying",
+                                         "build",  "makefile", "manifest", "cmakelists"};
+  const std::string name = absl::AsciiStrToLower(path.filename().string());
+  const std::string extension = fs::path(name).extension().string();
+  if (extension.empty() || extension == ".txt") {
+    return absl::c_linear_search(kStems, fs::path(name).stem().string()) || name.ends_with("~");
+  }
+  return absl::c_linear_search(kExtensions, extension) || name.ends_with("~") ||
+         name == "desc.json" || name.ends_with("_desc.json");
+}
+
+// The data files that the description of a TOSA test names.
+std::vector<fs::path> Sidecars(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  const auto description = JsonDocument::Parse(ReadFile(folder / "desc.json").value_or("{}"));
+  if (!description.ok()) return paths;
+  for (const std::string_view key : {"ifm_file", "ofm_file"}) {
+    const auto names = description->root()[key].Strings();
+    if (!names.ok()) continue;
+    for (const std::string& name : *names) paths.push_back(folder / name);
+  }
+  return paths;
+}
+
+// `ancestors` guards against links that lead back up.
+void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<std::string>& out) {
+  std::error_code error;
+  if (!fs::is_directory(path, error) || IsOnnxTestFolder(path)) return out.push_back(path);
+  const fs::path real = fs::canonical(path, error);
+  if (absl::c_linear_search(ancestors, real)) return;
+  ancestors.push_back(real);
+  std::vector<fs::path> children;
+  for (fs::directory_iterator child(path, error), end; !error && child != end;
+       child.increment(error)) {
+    children.push_back(child->path());
+  }
+  // Loading reports a folder that cannot be listed.
+  if (error) return out.push_back(path);
+  std::ranges::sort(children);
+  const std::vector<fs::path> sidecars = Sidecars(path);
+  for (const fs::path& child : children) {
+    if (child.filename().string().starts_with(".") || absl::c_linear_search(sidecars, child))
+      continue;
+    if (fs::is_directory(child, error) || !IsPlainlyNoTest(child)) Expand(child, ancestors, out);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> ExpandPath(const std::string& path) {
+  std::vector<std::string> paths;
+  Expand(path, {}, paths);
+  return paths;
+}
+
+LoadedFile LoadPath(const std::string& path, const LoadOptions& options) {
+  if (IsOnnxTestFolder(path)) {
+    Reading reading(options);
+    return Finish({path, "onnx-test", ReadOnnxTestFolder(path, reading)}, reading);
+  }
+  const absl::StatusOr<std::string> content = ReadFile(path);
+  if (!content.ok()) return {.path = path, .status = content.status()};
+  return LoadBytes(path, *content, options);
+}
+
+LoadedFile LoadBytes(std::string_view path, std::string_view content, const LoadOptions& options) {
+  Reading reading(options);
+  LoadedFile file{.path = std::string(path)};
+  file.status = ReadContent(content, reading, file.dialect);
+  return Finish(std::move(file), reading);
+}
+
+}  // namespace opdiff

@@ -1,0 +1,190 @@
+// ONNX models: protobuf text, binary, and test folders.
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "corpus/dialects.h"
+#include "corpus/file.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+#include "onnx/onnx_pb.h"
+#include "re2/re2.h"
+
+namespace opdiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What ONNX's own test runner accepts by default.
+constexpr Tolerance kTestFolderTolerance{.absolute = 1e-7, .relative = 1e-3};
+
+class FirstError : public google::protobuf::io::ErrorCollector {
+ public:
+  void RecordError(int line, int /*column*/, std::string_view message) override {
+    status.Update(Invalid("line ", line + 1,
+                          ": neither JSON nor ONNX protobuf text: ", message.substr(0, 200)));
+  }
+
+  absl::Status status;
+};
+
+// Early schemas had an enum where today's has an integer: `data_type: FLOAT`.
+std::string NumberTypeNames(std::string_view text) {
+  // Strings and comments match too, so that nothing inside them is changed.
+  static const LazyRE2 kToken = {
+      R"re("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*|\b(?:data|elem)_type\s*:\s*([A-Z]\w*))re",
+      RE2::Latin1};
+  std::string result;
+  const char* copied = text.data();
+  std::string_view rest = text;
+  for (std::string_view name; RE2::FindAndConsume(&rest, *kToken, &name);) {
+    onnx::TensorProto::DataType type{};
+    if (name.empty() || !onnx::TensorProto::DataType_Parse(name, &type)) continue;
+    result.append(copied, name.data());
+    absl::StrAppend(&result, static_cast<int>(type));
+    copied = name.data() + name.size();
+  }
+  return result.append(copied, text.data() + text.size());
+}
+
+absl::StatusOr<Draft> DraftWithoutData(const onnx::ModelProto& model) {
+  Draft draft{.repair = true};
+  ABSL_ASSIGN_OR_RETURN(draft.value, ImportGraph(model));
+  ABSL_ASSIGN_OR_RETURN(draft.declared, DeclaredInputs(model));
+  return draft;
+}
+
+void AddModel(const onnx::ModelProto& model, Reading& reading) {
+  const std::string name(model.graph().name());
+  reading.Add(name.empty() ? "graph" : name, DraftWithoutData(model));
+}
+
+absl::Status ParseModel(std::string_view bytes, onnx::ModelProto& model) {
+  if (model.ParseFromString(bytes) && model.has_graph()) return absl::OkStatus();
+  return Invalid("not a whole binary ONNX model");
+}
+
+// The entries of a folder that are named `prefix`, a number and `suffix`, by that number.
+absl::StatusOr<std::map<int, fs::path>> Numbered(const fs::path& folder, std::string_view prefix,
+                                                 std::string_view suffix) {
+  const RE2 pattern(absl::StrCat(prefix, R"((\d+))", RE2::QuoteMeta(suffix)));
+  std::map<int, fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    int number = 0;
+    if (RE2::FullMatch(entry->path().filename().string(), pattern, &number)) {
+      paths[number] = entry->path();
+    }
+  }
+  if (error) return Invalid("cannot be listed: ", error.message());
+  return paths;
+}
+
+absl::StatusOr<NamedTensor> ReadTensorFile(const fs::path& path, Reading& reading) {
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  onnx::TensorProto proto;
+  if (!proto.ParseFromString(bytes)) return Invalid("not a binary ONNX tensor");
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, ImportTensor(proto));
+  ABSL_RETURN_IF_ERROR(reading.Charge(tensor.size()));
+  return NamedTensor{std::string(proto.name()), std::move(tensor)};
+}
+
+absl::StatusOr<std::vector<NamedTensor>> ReadTensorFiles(const fs::path& folder,
+                                                         std::string_view prefix,
+                                                         Reading& reading) {
+  ABSL_ASSIGN_OR_RETURN(const auto paths, Numbered(folder, prefix, ".pb"));
+  std::vector<NamedTensor> tensors;
+  for (const auto& [number, path] : paths) {
+    if (number != tensors.size()) return Invalid(prefix, tensors.size(), ".pb is missing");
+    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(),
+                          At(path.filename().string(), ReadTensorFile(path, reading)));
+  }
+  return tensors;
+}
+
+// ONNX's runner goes by position, so names in the files count only if the graph has them all.
+template <typename Declarations>
+void DropForeignNames(const Declarations& declarations, std::vector<NamedTensor>& tensors) {
+  const auto declared = [&](const NamedTensor& tensor) {
+    return std::ranges::any_of(declarations,
+                               [&](const auto& value) { return value.name() == tensor.name; });
+  };
+  if (std::ranges::all_of(tensors, declared)) return;
+  for (NamedTensor& tensor : tensors) tensor.name.clear();
+}
+
+absl::StatusOr<Draft> ReadDataSet(const onnx::ModelProto& model, const fs::path& folder,
+                                  Reading& reading) {
+  // The model goes first: it says why files that hold sequences are not tensors.
+  ABSL_ASSIGN_OR_RETURN(Draft draft, DraftWithoutData(model));
+  for (const NamedTensor& constant : draft.value.constants) {
+    ABSL_RETURN_IF_ERROR(reading.Charge(constant.tensor.size()));
+  }
+  ABSL_ASSIGN_OR_RETURN(auto inputs, ReadTensorFiles(folder, "input_", reading));
+  ABSL_ASSIGN_OR_RETURN(auto outputs, ReadTensorFiles(folder, "output_", reading));
+  DropForeignNames(model.graph().input(), inputs);
+  DropForeignNames(model.graph().output(), outputs);
+  ABSL_ASSIGN_OR_RETURN(draft.value, ImportOnnx(model, std::move(inputs)));
+  Case& c = draft.value;
+  if (c.inputs.size() != draft.declared.size()) draft.declared.clear();
+  if (outputs.size() > c.outputs.size()) {
+    return Invalid(outputs.size(), " output files; expected ", c.outputs.size());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string name = outputs[i].name.empty() ? c.outputs[i].name : outputs[i].name;
+    for (Output& output : c.outputs) {
+      if (output.name == name) output.recorded = outputs[i].tensor;
+    }
+  }
+  c.name.clear();
+  c.recorded_tolerance = kTestFolderTolerance;
+  return draft;
+}
+
+}  // namespace
+
+absl::Status ReadOnnxText(std::string_view text, Reading& reading) {
+  FirstError errors;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  parser.SetRecursionLimit(100);
+  onnx::ModelProto model;
+  if (!parser.ParseFromString(NumberTypeNames(text), &model)) {
+    errors.status.Update(Invalid("neither JSON nor ONNX protobuf text"));
+    return errors.status;
+  }
+  if (!model.has_graph()) return Invalid("the ONNX text has no graph");
+  AddModel(model, reading);
+  return absl::OkStatus();
+}
+
+absl::Status ReadOnnxBinary(std::string_view bytes, Reading& reading) {
+  onnx::ModelProto model;
+  ABSL_RETURN_IF_ERROR(ParseModel(bytes, model));
+  AddModel(model, reading);
+  return absl::OkStatus();
+}
+
+bool IsOnnxTestFolder(const std::string& path) {
+  std::error_code error;
+  if (path.empty() || !fs::exists(fs::path(path) / "model.onnx", error)) return false;
+  const auto sets = Numbered(path, "test_data_set_", "");
+  return sets.ok() && !sets->empty();
+}
+
+absl::Status ReadOnnxTestFolder(const std::string& path, Reading& reading) {
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                        At("model.onnx", ReadFile(fs::path(path) / "model.onnx")));
+  onnx::ModelProto model;
+  ABSL_RETURN_IF_ERROR(At("model.onnx", ParseModel(bytes, model)));
+  ABSL_ASSIGN_OR_RETURN(const auto sets, Numbered(path, "test_data_set_", ""));
+  for (const auto& [number, folder] : sets) {
+    const std::string name = folder.filename();
+    reading.Add(name, ReadDataSet(model, folder, reading), name);
+    ABSL_RETURN_IF_ERROR(reading.CheckCaseCount());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opdiff

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "backends/child.h"
 #include "backends/external.h"
 
@@ -14,9 +15,33 @@ namespace {
 // How long after its socket closes a dying process may take to end.
 constexpr absl::Duration kDyingTime = absl::Seconds(5);
 
-// A case in a used process gets this share of the timeout, since running out only sends it on to a
-// fresh process, where it gets all of it.
-constexpr double kScreeningShare = 0.1;
+// How long to wait for a call whose lateness blames nothing: its cases only run again, and in the
+// end each has the whole timeout in a fresh process. So a hang costs little more than one timeout.
+class Patience {
+ public:
+  explicit Patience(absl::Duration timeout) : timeout_(timeout) {}
+
+  absl::Duration For(size_t cases) const {
+    const absl::MutexLock lock(mutex_);
+    if (answered_ == 0) return timeout_ / 10;
+    return std::clamp(spent_ / answered_ * cases * kMargin, timeout_ / 50, timeout_);
+  }
+
+  void Learn(size_t cases, absl::Duration spent) {
+    const absl::MutexLock lock(mutex_);
+    answered_ += cases;
+    spent_ += spent;
+  }
+
+ private:
+  // Over the mean time of the cases so far.
+  static constexpr int kMargin = 20;
+
+  const absl::Duration timeout_;
+  mutable absl::Mutex mutex_;
+  int64_t answered_ = 0;
+  absl::Duration spent_;
+};
 
 struct Worker {
   std::unique_ptr<Child> child;
@@ -57,27 +82,13 @@ bool IsFatal(const Outcome& outcome) {
   return outcome.kind == Outcome::Kind::kCrash || outcome.kind == Outcome::Kind::kTimeout;
 }
 
-// Empties the slot if its worker is of no more use.
-Attempt Try(Slot& slot, Models models, const RunOptions& options, absl::Duration timeout) {
-  slot->child->ClearLog();
-  absl::StatusOr<std::vector<Outcome>> outcomes = slot->connection.Run(models, options, timeout);
-  if (outcomes.ok()) return {.outcomes = *std::move(outcomes)};
-
-  const bool late = absl::IsDeadlineExceeded(outcomes.status());
-  const bool cut_off = absl::IsUnavailable(outcomes.status());
-  const std::optional<std::string> ending =
-      slot->child->Ending(cut_off ? kDyingTime : absl::ZeroDuration());
-  if (ending || late || cut_off) slot.reset();
-  if (ending) return {.failure = Outcome{.kind = Outcome::Kind::kCrash, .detail = *ending}};
-  return {.failure = late ? TimedOut(timeout) : NotAnswered(outcomes.status())};
-}
-
 class ProcessBackend : public ExternalBackend {
  public:
   ProcessBackend(Launcher launcher, Slot first, Optimization optimization)
       : ExternalBackend(launcher.name, first->description),
         launcher_(std::move(launcher)),
         optimization_(optimization),
+        patience_(launcher_.options.timeout),
         idle_(std::max(std::thread::hardware_concurrency(), 1U)) {
     idle_.back() = std::move(first);
   }
@@ -100,34 +111,56 @@ class ProcessBackend : public ExternalBackend {
   // After a failed batch the models run one by one. A call costs a hundredth of a restart, so that
   // is cheaper than bisection, and it asks nothing of the worker.
   absl::Status Supervise(Slot& slot, Models models, const RunOptions& options,
-                         std::vector<Outcome>& outcomes) const {
-    const absl::Duration timeout = launcher_.options.timeout;
-    std::optional<Outcome> loss;
+                         std::vector<Outcome>& outcomes) {
+    std::optional<std::string> death;
+    const auto screen = [&](Models some) {
+      Attempt attempt = Try(slot, some, options, patience_.For(some.size()));
+      if (attempt.failure && attempt.failure->kind == Outcome::Kind::kCrash)
+        death = attempt.failure->detail;
+      return attempt;
+    };
     if (models.size() > 1) {
       if (slot == nullptr) {
         ABSL_ASSIGN_OR_RETURN(slot, launcher_.Start());
       }
-      Attempt together = Try(slot, models, options, timeout);
+      Attempt together = screen(models);
       outcomes = std::move(together.outcomes);
       if (!together.failure) return absl::OkStatus();
-      if (IsFatal(*together.failure)) loss = together.failure;
     }
     for (const v1::ModelCase& model : models) {
       Attempt alone;
-      if (slot != nullptr) alone = Try(slot, {&model, 1}, options, timeout * kScreeningShare);
+      if (slot != nullptr) alone = screen({&model, 1});
       if (slot == nullptr) {
-        if (alone.failure && alone.failure->kind == Outcome::Kind::kCrash) loss = alone.failure;
         // Only what a case does to a fresh process is its own doing.
         ABSL_ASSIGN_OR_RETURN(slot, launcher_.Start());
-        alone = Try(slot, {&model, 1}, options, timeout);
+        alone = Try(slot, {&model, 1}, options, launcher_.options.timeout);
       }
       outcomes.push_back(alone.failure ? *std::move(alone.failure) : std::move(alone.outcomes[0]));
     }
-    if (loss && std::ranges::none_of(outcomes, IsFatal)) {
+    if (death && std::ranges::none_of(outcomes, IsFatal)) {
       std::cerr << absl::StrCat("opdiff: restarted backend ", info().name,
-                                ", and no case alone repeats why: ", loss->detail, "\n");
+                                ", and no case alone repeats why: ", *death, "\n");
     }
     return absl::OkStatus();
+  }
+
+  // Empties the slot if its worker is of no more use.
+  Attempt Try(Slot& slot, Models models, const RunOptions& options, absl::Duration timeout) {
+    slot->child->ClearLog();
+    const absl::Time start = absl::Now();
+    absl::StatusOr<std::vector<Outcome>> outcomes = slot->connection.Run(models, options, timeout);
+    if (outcomes.ok()) {
+      patience_.Learn(models.size(), absl::Now() - start);
+      return {.outcomes = *std::move(outcomes)};
+    }
+
+    const bool late = absl::IsDeadlineExceeded(outcomes.status());
+    const bool cut_off = absl::IsUnavailable(outcomes.status());
+    const std::optional<std::string> ending =
+        slot->child->Ending(cut_off ? kDyingTime : absl::ZeroDuration());
+    if (ending || late || cut_off) slot.reset();
+    if (ending) return {.failure = Outcome{.kind = Outcome::Kind::kCrash, .detail = *ending}};
+    return {.failure = late ? TimedOut(timeout) : NotAnswered(outcomes.status())};
   }
 
   Slot Borrow() {
@@ -146,6 +179,7 @@ class ProcessBackend : public ExternalBackend {
 
   const Launcher launcher_;
   const Optimization optimization_;
+  Patience patience_;
   absl::Mutex mutex_;
   // Running workers come last, and are borrowed first.
   std::vector<Slot> idle_;

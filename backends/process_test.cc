@@ -62,6 +62,12 @@ TEST(Process, BlamesOnlyTheCaseThatHangs) {
               ElementsAre(kOutputs, kTimeout, kOutputs));
 }
 
+TEST(Process, WaitsForACaseThatIsOnlySlow) {
+  const std::unique_ptr<Backend> backend = Faulty();
+  EXPECT_THAT(KindsOf(*backend, CasesWith({"a", "b"})), ElementsAre(kOutputs, kOutputs));
+  EXPECT_THAT(KindsOf(*backend, CasesWith({"slow", "b"})), ElementsAre(kOutputs, kOutputs));
+}
+
 TEST(Process, BlamesNoCaseThatNeedsAnotherToCrash) {
   EXPECT_THAT(KindsOf(*Faulty(), CasesWith({"poison", "crash_if_poisoned", "a"})),
               ElementsAre(kOutputs, kOutputs, kOutputs));

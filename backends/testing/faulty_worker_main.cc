@@ -29,6 +29,7 @@ class FaultyService : public v1::Backend::Service {
       }
       if (fault == "poison") poisoned_ = true;
       if (fault == "exit") _exit(3);
+      if (fault == "slow") sleep(1);
       while (fault == "hang") pause();
       if (fault == "hoard") {
         void* volatile memory = std::malloc(size_t{2} << 30);

@@ -16,6 +16,9 @@ namespace {
 constexpr char kScaleQuestion[] =
     "Where length × scale is not whole, Resize's coordinates use the given scale by ONNX's node "
     "tests, but length_resized / length_original by its text.";
+constexpr char kKeptLengthQuestion[] =
+    "Where a scale other than 1 leaves an axis at its length, Resize still resamples it by the "
+    "rule of ONNX's node tests, but by the text its scale is 1.";
 constexpr char kCornersQuestion[] =
     "Where length × scale is not whole, align_corners takes that product as length_resized by "
     "ONNX's node tests, but the output's length by its text.";
@@ -82,8 +85,9 @@ void ReadRoundedLength(const Call& call, std::string_view transform, bool antial
     axis.resized = axis.out;
   }
   const bool uses_scale = (!corners && transform != kCropMode) || (antialias && axis.scale() < 1);
-  if (uses_scale && single.Round(axis.in * axis.scale()) != axis.out &&
-      call.OtherReading(kScaleQuestion)) {
+  if (!uses_scale || single.Round(axis.in * axis.scale()) == axis.out) return;
+  if (call.OtherReading(kScaleQuestion) ||
+      (axis.out == axis.in && call.OtherReading(kKeptLengthQuestion))) {
     axis.numerator = axis.out;
     axis.denominator = axis.in;
   }
@@ -263,7 +267,7 @@ void Generate(Draw& draw) {
   if (IsFloat(x.dtype())) {
     modes.emplace_back("linear");
   } else {
-    modes.insert(modes.end(), 6, "nearest");
+    modes.insert(modes.end(), 30, "nearest");
   }
   const std::string mode = draw.String("mode", modes);
   const bool crop = draw.String(kTransform, CoordinateModes(draw.opset())) == kCropMode;
@@ -290,7 +294,7 @@ void Generate(Draw& draw) {
   const bool scales_hinted = !draw.HintedFloats("scales").value_or(std::vector<double>{}).empty();
   const bool sizes = !scales_hinted && draw.Has("sizes");
   if (has("keep_aspect_ratio_policy", sizes, 0.6)) {
-    draw.String("keep_aspect_ratio_policy", Policies());
+    draw.String("keep_aspect_ratio_policy", sizes ? Policies() : Names{"stretch"});
   }
   if (sizes) {
     DrawSizes(draw, axes);

@@ -62,7 +62,7 @@ absl::Status ApplyScale(const Call& call, double scale, ResizeAxis& axis) {
   const double exact = std::floor(extent * scale);
   const double single = std::floor(FormatOf(DType::kFloat32).Round(extent * scale));
   ABSL_RETURN_IF_ERROR(
-      SetLength(exact != single && call.OtherReading(kLengthQuestion) ? exact : single, axis));
+      SetLength(exact != single && call.OtherReading(kLengthQuestion) ? single : exact, axis));
   axis.numerator = scale;
   axis.resized = extent * scale;
   return absl::OkStatus();
@@ -165,6 +165,15 @@ bool AlwaysGives(const Line<T>& line, int64_t position, double x) {
   return same;
 }
 
+// Whether precisions may be mixed, too. ONNX Runtime multiplies the factors of a crop in another
+// order, and for half_pixel_symmetric divides in float64 by a scale that it holds in float32.
+bool IsExact(const Line<float>& single, const Line<double>& line, int64_t position, double x) {
+  const double t = position + line.shift;
+  return single.origin == line.origin && static_cast<float>(t) * single.above == t * line.above &&
+         line.origin + t / (single.below / single.above) - line.back == x &&
+         AlwaysGives(single, position, x) && AlwaysGives(line, position, x);
+}
+
 }  // namespace
 
 std::vector<std::string> CoordinateModes(int opset) {
@@ -209,6 +218,10 @@ absl::StatusOr<std::vector<ResizeAxis>> ResizeAxes(const Call& call) {
     return axes;
   }
   ABSL_RETURN_IF_ERROR(CheckCount("scales", scales.size(), named.size()));
+  if (const std::string policy = call.String("keep_aspect_ratio_policy", "stretch");
+      policy != "stretch") {
+    return Invalid("keep_aspect_ratio_policy is '", policy, "'; expected stretch with scales");
+  }
   const bool upsample = call.node().op == "Upsample";
   for (size_t i = 0; i < scales.size(); ++i) {
     if (!std::isfinite(scales[i]) || (upsample ? scales[i] < 1 : scales[i] <= 0)) {
@@ -229,9 +242,8 @@ std::vector<SourceCoordinate> SourceCoordinates(std::string_view mode, const Res
   for (int64_t position = 0; position < axis.out; ++position) {
     const double t = position + line.shift;
     const double x = line.origin + t * line.above / line.below - line.back;
-    const bool exact = AlwaysGives(single, position, x) && AlwaysGives(line, position, x);
     const double terms = line.origin_terms + t * line.above_terms / line.below + line.back;
-    sources[position] = {x, exact ? 0 : kError * terms};
+    sources[position] = {x, IsExact(single, line, position, x) ? 0 : kError * terms};
   }
   return sources;
 }

@@ -121,7 +121,10 @@ Window WindowAt(const ResizeFilter& filter, const ResizeAxis& axis, SourceCoordi
 
   Window window{.grain = exact ? (step == 1 ? 1 : grain) : 0};
   const double radius = Radius(filter, axis, source);
-  for (auto k = static_cast<int64_t>(std::ceil(source.x - radius)); k <= source.x + radius; ++k) {
+  // ONNX Runtime moves a coordinate past the edge to the edge, and reads the neighbours there.
+  const auto first =
+      static_cast<int64_t>(std::ceil(std::min<double>(source.x, axis.in - 1) - radius));
+  for (int64_t k = first; k <= std::max(source.x, 0.0) + radius; ++k) {
     Tap tap{std::clamp<int64_t>(k, 0, axis.in - 1), 0, 0};
     const double d = std::fabs(k - source.x) * squeeze;
     if (d <= Support(filter) + shift && (tap.index == k || !filter.exclude_outside)) {

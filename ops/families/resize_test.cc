@@ -29,12 +29,11 @@ Case Sized(const Tensor& x, absl::Span<const int64_t> sizes, Attributes attribut
                  std::move(attributes));
 }
 
-// The answer under the other reading of the one question that a case raises.
+// The answer under the other reading of the first question that a case raises.
 Tensor Otherwise(const Case& c) {
   Readings readings;
   EXPECT_TRUE(Evaluate(c, &readings).ok());
-  EXPECT_EQ(readings.raised.size(), 1);
-  readings.other = readings.raised;
+  readings.other = {readings.raised.at(0)};
   return Evaluate(c, &readings)->Find(c.outputs[0].name)->nominal();
 }
 
@@ -85,6 +84,21 @@ TEST(Resize, LinearAllowsTheDifferenceFormButNotASmallError) {
   EXPECT_NE(Illegal(c, {y}), "");
 }
 
+TEST(Resize, CoordinatesMayMixPrecisions) {
+  const Case symmetric =
+      Sized(Row({8, 0, 0}), {1}, {{"mode", "linear"}, {kTransform, "half_pixel_symmetric"}});
+  // With the scale in float32, the coordinate falls just short of 1.
+  const double x = 0.5 / (1.0F / 3) - 0.5;
+  EXPECT_EQ(Illegal(symmetric, {Row({8 * (1 - x)})}), "");
+
+  const float start = -0.0018612798F;
+  const Case crop = Sized(Ramp({4}), {12}, {{"mode", "linear"}, {kTransform, "tf_crop_and_resize"}},
+                          Row({start, 0.75}));
+  Tensor y = Expected(crop).nominal();
+  y.SetFloat(11, start * 3 + 11 * (0.75F - start) * 3 / 11);
+  EXPECT_EQ(Illegal(crop, {y}), "");
+}
+
 TEST(Resize, CubicRepeatsOrExcludesTheEdge) {
   // Half way between pixels, the weights are -3, 19, 19 and -3 in 32.
   Attributes cubic = {{"mode", "cubic"}};
@@ -124,6 +138,10 @@ TEST(Resize, ANeighbourOfWeightZeroMayGiveNan) {
   EXPECT_EQ(Illegal(c, {Row({1, NAN, NAN})}), "");
   EXPECT_NE(Illegal(c, {Row({NAN, 2, NAN})}), "");
   EXPECT_NE(Illegal(c, {Row({1, 2, 2})}), "");
+  // The first coordinate is -0.25, which may be moved to 0.
+  const Case edge = Scaled(Row({1, NAN}), {2}, {{"mode", "linear"}});
+  EXPECT_EQ(Illegal(edge, {Row({1, NAN, NAN, NAN})}), "");
+  EXPECT_EQ(Illegal(edge, {Row({NAN, NAN, NAN, NAN})}), "");
 }
 
 TEST(Resize, IntegersRoundEitherWay) {
@@ -149,8 +167,19 @@ TEST(Resize, NamesBothReadings) {
   EXPECT_EQ(Otherwise(crop), Row({0, 0.5, 1, 1.5}));
 
   const Case length = Scaled(Ramp({10}), {0.7});
-  EXPECT_EQ(Expected(length).dims(), Dims{7});
-  EXPECT_EQ(Otherwise(length).dims(), Dims{6});
+  EXPECT_EQ(Expected(length).dims(), Dims{6});
+  EXPECT_EQ(Otherwise(length).dims(), Dims{7});
+}
+
+TEST(Resize, AnAxisThatKeepsItsLengthMayBeReadAsUntouched) {
+  const Case c =
+      Scaled(Ramp({2, 3}), {1.25, 1.5}, {{kTransform, "asymmetric"}, {"nearest_mode", "floor"}});
+  Readings readings;
+  ASSERT_TRUE(Evaluate(c, &readings).ok());
+  ExpectOnly(c, F32({2, 4}, {0, 0, 1, 2, 0, 0, 1, 2}));
+  readings.other = {readings.raised.at(1)};
+  EXPECT_EQ(Evaluate(c, &readings)->Find(c.outputs[0].name)->nominal(),
+            F32({2, 4}, {0, 0, 1, 2, 3, 3, 4, 5}));
 }
 
 TEST(Resize, NamesTheBrokenRule) {
@@ -161,6 +190,8 @@ TEST(Resize, NamesTheBrokenRule) {
             "node 0 (Upsample): scales[0] is 0.5; expected a finite value of 1 or more");
   EXPECT_THAT(Refusal(OneNode("Resize", {Ramp({2}), std::nullopt, Row({2}), I64({1}, {4})})),
               HasSubstr("both scales and sizes"));
+  EXPECT_THAT(Refusal(Scaled(Ramp({2}), {2}, {{"keep_aspect_ratio_policy", "not_larger"}})),
+              HasSubstr("expected stretch with scales"));
   EXPECT_THAT(Refusal(Sized(Ramp({0}), {2})), HasSubstr("an empty axis is resized to 2"));
   EXPECT_THAT(Refusal(Scaled(Ramp({2}), {1e30})), HasSubstr("past the limit"));
 }
@@ -171,7 +202,7 @@ TEST(Resize, MostGeneratedElementsAreDecisive) {
     Rng rng(3);
     double decisive = 0;
     double all = 0;
-    for (int i = 0; i < CaseCount(400); ++i) {
+    for (int i = 0; i < CaseCount(2000); ++i) {
       const Bounded y = Expected(GenerateSingle(op, rng).value());
       for (int64_t k = 0; k < y.size(); ++k) decisive += y.Decisive(k) ? 1 : 0;
       all += y.size();

@@ -61,3 +61,11 @@ function(opdiff_test name)
   # Tests run in the project's root, where `corpus` and `../shared` are relative paths.
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
+
+# One pytest file, with the built programs on its PATH.
+function(opdiff_python_test script)
+  cmake_path(GET script STEM name)
+  add_test(NAME ${name} COMMAND pytest -q ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endfunction()

@@ -1,0 +1,2 @@
+opdiff_library(opdiff_checker DEPS opdiff_local_backends)
+opdiff_test(checker_test DEPS opdiff_checker opdiff_ops_testing)

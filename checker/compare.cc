@@ -1,0 +1,53 @@
+#include "checker/compare.h"
+
+namespace opdiff {
+namespace {
+
+bool Tolerable(const Bounded& expected, int64_t i, const Tensor& actual, Tolerance tolerance) {
+  if (!IsFloat(expected.dtype()) || tolerance == Tolerance{}) return false;
+  const Real legal = expected.StoredReal(i);
+  const double scale = std::isfinite(legal.value) ? std::fabs(legal.value) : 0;
+  const double error = std::max(tolerance.absolute, tolerance.relative * scale);
+  return Widened(legal, error).Contains(actual.Float(i));
+}
+
+Judgement CompareOne(const Bounded& expected, const Tensor& actual, Tolerance tolerance) {
+  if (actual.type() != expected.nominal().type()) {
+    return {Verdict::kMismatch,
+            absl::StrCat(" is ", ToString(actual.type()), "; expected ",
+                         ToString(expected.nominal().type())),
+            actual.dtype() != expected.dtype() ? Symptom::kType : Symptom::kShape};
+  }
+  if (actual == expected.nominal()) return {};
+  int64_t wrong = 0;
+  int64_t first = 0;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    if (expected.Accepts(i, actual) || Tolerable(expected, i, actual, tolerance)) continue;
+    if (wrong++ == 0) first = i;
+  }
+  if (wrong == 0) return {};
+  return {Verdict::kMismatch,
+          absl::StrCat(" at ", ToString(Coordinates(actual.dims(), first)), " is ",
+                       ElementToString(actual, first), "; expected ", expected.Describe(first),
+                       " (", wrong, " of ", actual.size(), " elements wrong)"),
+          Symptom::kValues};
+}
+
+}  // namespace
+
+Judgement Compare(const Case& c, absl::Span<const Bounded> expected,
+                  absl::Span<const Tensor> actual, Tolerance tolerance) {
+  if (actual.size() != expected.size()) {
+    return {Verdict::kMismatch, absl::StrCat(actual.size(), " outputs; expected ", expected.size()),
+            Symptom::kCount};
+  }
+  for (size_t k = 0; k < expected.size(); ++k) {
+    Judgement judgement = CompareOne(expected[k], actual[k], tolerance);
+    if (judgement.verdict == Verdict::kPass) continue;
+    judgement.detail = absl::StrCat("output '", c.outputs[k].name, "'", judgement.detail);
+    return judgement;
+  }
+  return {};
+}
+
+}  // namespace opdiff

@@ -1,0 +1,16 @@
+// Compares the outputs of a case with what is expected of them.
+#pragma once
+
+#include "absl/types/span.h"
+#include "checker/verdict.h"
+#include "core/case.h"
+#include "ops/bounded.h"
+
+namespace opdiff {
+
+// A pass, or a mismatch that names the first wrong output and element. `tolerance` widens the
+// bounds of float elements.
+Judgement Compare(const Case& c, absl::Span<const Bounded> expected,
+                  absl::Span<const Tensor> actual, Tolerance tolerance = {});
+
+}  // namespace opdiff

@@ -1,0 +1,115 @@
+#include "checker/oracle.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "checker/compare.h"
+
+namespace opdiff {
+namespace {
+
+// Combinations of readings tried for one case, fewest changes first.
+constexpr size_t kMaxAlternatives = 32;
+
+std::vector<Bounded> OutputsOf(const Case& c, const Evaluator& values) {
+  std::vector<Bounded> outputs;
+  for (const Output& output : c.outputs) outputs.push_back(*values.Find(output.name));
+  return outputs;
+}
+
+}  // namespace
+
+Judgement JudgeFailure(const Outcome& outcome) {
+  switch (outcome.kind) {
+    case Outcome::Kind::kUnsupported:
+      return {Verdict::kUnsupported, outcome.detail};
+    case Outcome::Kind::kRejected:
+      return {Verdict::kRejected, outcome.detail};
+    case Outcome::Kind::kCrash:
+      return {Verdict::kCrash, outcome.detail};
+    case Outcome::Kind::kTimeout:
+      return {Verdict::kTimeout, outcome.detail};
+    default:
+      return {Verdict::kUnjudged, outcome.detail};
+  }
+}
+
+Oracle::Oracle(Case c, Budget budget) : case_(std::move(c)), budget_(budget) {
+  Readings readings;
+  absl::StatusOr<Evaluator> values = Evaluate(case_, &readings, budget_);
+  status_ = values.status();
+  questions_ = std::move(readings.raised);
+  if (!values.ok()) return;
+  values_ = *std::move(values);
+  expected_ = OutputsOf(case_, values_);
+}
+
+Decisiveness Oracle::CountDecisive() const {
+  Decisiveness count;
+  for (const Bounded& output : expected_) {
+    count.elements += output.size();
+    for (int64_t i = 0; i < output.size(); ++i) count.decisive += output.Decisive(i) ? 1 : 0;
+  }
+  return count;
+}
+
+const std::vector<Oracle::Alternative>& Oracle::Alternatives() const {
+  if (alternatives_) return *alternatives_;
+  alternatives_.emplace();
+  // One reading may raise a further question, so this searches rather than enumerates.
+  std::deque<std::set<std::string>> queue;
+  std::set<std::set<std::string>> seen;
+  for (const std::string& question : questions_) queue.push_back({question});
+  for (; !queue.empty() && alternatives_->size() < kMaxAlternatives; queue.pop_front()) {
+    const std::set<std::string> other = queue.front();
+    if (!seen.insert(other).second) continue;
+    Readings readings{.other = {other.begin(), other.end()}};
+    const absl::StatusOr<Evaluator> values = Evaluate(case_, &readings, budget_);
+    Alternative& alternative = alternatives_->emplace_back(absl::StrJoin(other, " Also: "));
+    if (values.ok()) {
+      alternative.expected = OutputsOf(case_, *values);
+    } else {
+      alternative.expected = values.status();
+    }
+    for (const std::string& question : readings.raised) queue.emplace_back(other).insert(question);
+  }
+  return *alternatives_;
+}
+
+Judgement Oracle::Judge(const Outcome& outcome, Tolerance tolerance) const {
+  const bool ran = outcome.kind == Outcome::Kind::kOutputs;
+  if (!status_.ok()) {
+    if (outcome.kind == Outcome::Kind::kUnsupported) return JudgeFailure(outcome);
+    return {Verdict::kUnjudged, std::string(status_.message())};
+  }
+  Judgement judgement =
+      ran ? Compare(case_, expected_, outcome.outputs, tolerance) : JudgeFailure(outcome);
+  if (judgement.verdict != Verdict::kMismatch && judgement.verdict != Verdict::kRejected) {
+    return judgement;
+  }
+  for (const Alternative& alternative : Alternatives()) {
+    // Under a reading that makes the case invalid or undefined, a backend owes it nothing.
+    const bool excused =
+        !alternative.expected.ok() ||
+        (ran && Compare(case_, *alternative.expected, outcome.outputs, tolerance).verdict ==
+                    Verdict::kPass);
+    if (!excused) continue;
+    return {Verdict::kDisputed,
+            absl::StrCat(alternative.questions, " By opdiff's reading: ", judgement.detail),
+            judgement.symptom};
+  }
+  return judgement;
+}
+
+Judgement Oracle::JudgeRefusal(const Outcome& outcome) const {
+  if (outcome.kind == Outcome::Kind::kRejected) return {Verdict::kPass, outcome.detail};
+  if (outcome.kind != Outcome::Kind::kOutputs) return JudgeFailure(outcome);
+  for (const Alternative& alternative : Alternatives()) {
+    if (alternative.expected.ok()) return {Verdict::kDisputed, alternative.questions};
+  }
+  return {Verdict::kAcceptedInvalid, std::string(status_.message())};
+}
+
+}  // namespace opdiff

@@ -1,0 +1,62 @@
+// What the specifications say about one case.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/backend.h"
+#include "checker/verdict.h"
+#include "ops/evaluate.h"
+
+namespace opdiff {
+
+struct Decisiveness {
+  int64_t elements = 0;
+  int64_t decisive = 0;
+};
+
+// The verdict on an outcome other than outputs, for a case that is taken to be valid.
+Judgement JudgeFailure(const Outcome& outcome);
+
+// Not thread-safe.
+class Oracle {
+ public:
+  explicit Oracle(Case c, Budget budget = {});
+
+  const Case& subject() const { return case_; }
+
+  // Why there are no bounds, by the codes of core/status.h.
+  const absl::Status& status() const { return status_; }
+
+  // These need an OK status.
+  const Evaluator& values() const { return values_; }
+  const std::vector<Bounded>& expected() const { return expected_; }
+
+  Decisiveness CountDecisive() const;
+
+  // Judges a backend on a case that it should run. `tolerance` is for recorded outputs.
+  Judgement Judge(const Outcome& outcome, Tolerance tolerance = {}) const;
+
+  // Judges a backend on an invalid case, which it should refuse.
+  Judgement JudgeRefusal(const Outcome& outcome) const;
+
+ private:
+  struct Alternative {
+    std::string questions;
+    absl::StatusOr<std::vector<Bounded>> expected;
+  };
+
+  const std::vector<Alternative>& Alternatives() const;
+
+  Case case_;
+  Budget budget_;
+  absl::Status status_;
+  Evaluator values_;
+  std::vector<Bounded> expected_;
+  std::vector<std::string> questions_;
+  // The case under the other readings, evaluated when a backend first disagrees.
+  mutable std::optional<std::vector<Alternative>> alternatives_;
+};
+
+}  // namespace opdiff

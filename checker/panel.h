@@ -1,0 +1,33 @@
+// Judges several backends on one case: each against the oracle, and against each other.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "backends/backend.h"
+#include "checker/oracle.h"
+
+namespace opdiff {
+
+struct Opinion {
+  BackendInfo backend;
+  Outcome outcome;
+  Judgement judgement;
+};
+
+// Fills in each judgement.
+//
+// - A case with an operator that opdiff does not specify is judged against its recorded outputs,
+//   or else by a majority of backend families.
+// - If every independent backend agrees against the reference, it is the reference that is
+//   flagged, in an opinion added for it if need be.
+// - On an invalid case, a backend passes by refusing it.
+void JudgeAll(const Oracle& oracle, std::vector<Opinion>& opinions);
+
+// Runs the cases on each backend as one batch, and judges them. One list for each case.
+std::vector<std::vector<Opinion>> Consult(absl::Span<const Oracle> oracles,
+                                          absl::Span<Backend* const> backends,
+                                          const RunOptions& options = {});
+
+}  // namespace opdiff

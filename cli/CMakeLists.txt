@@ -1,0 +1,16 @@
+find_package(CLI11 CONFIG REQUIRED)
+opdiff_library(opdiff_cli DEPS opdiff_service nlohmann_json::nlohmann_json)
+add_executable(opdiff opdiff_main.cc)
+target_compile_options(opdiff PRIVATE -O0)
+target_link_libraries(opdiff PRIVATE opdiff_cli opdiff_highway CLI11::CLI11)
+add_dependencies(opdiff opdiff-fuzz opdiff-ort)
+
+# The default corpus lies at ../share/opdiff/seeds from the programs.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/opdiff)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/corpus/seeds ${PROJECT_BINARY_DIR}/share/opdiff/seeds SYMBOLIC)
+
+# These tests run the built programs as a user would.
+file(GLOB scripts CONFIGURE_DEPENDS *_test.py)
+foreach(script ${scripts})
+  opdiff_python_test(${script})
+endforeach()

@@ -1,0 +1,70 @@
+// The subcommands. Each returns its exit status, or an error, which is printed and gives status 2.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "core/status.h"
+
+namespace opdiff::cli {
+
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitUsage = 2;
+
+struct CommonFlags {
+  std::string state = ".opdiff";
+  std::string server;
+  bool json = false;
+  // Specs. Empty for the default ones.
+  std::vector<std::string> backends;
+  std::optional<absl::Duration> timeout;
+};
+
+struct CheckFlags {
+  std::vector<std::string> paths;
+  uint64_t seed = 0;
+  bool invalid = false;
+};
+absl::StatusOr<int> Check(const CommonFlags& common, const CheckFlags& flags);
+
+struct RunFlags {
+  std::string path;
+  std::vector<std::string> inputs;
+  uint64_t seed = 0;
+  bool print_request = false;
+};
+absl::StatusOr<int> Run(const CommonFlags& common, const RunFlags& flags);
+
+struct FuzzFlags {
+  std::vector<std::string> ops;
+  std::vector<std::string> corpus;
+  int max_nodes = 5;
+  std::optional<absl::Duration> time;
+  int64_t cases = 0;
+  std::optional<uint64_t> seed;
+  int jobs = 1;
+  std::string fail_on;
+  bool sanitize = false;
+  bool invalid = false;
+};
+absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags);
+
+absl::StatusOr<int> ListFindings(const CommonFlags& common);
+
+struct ShowFlags {
+  std::string id;
+  bool print_case = false;
+};
+absl::StatusOr<int> ShowFinding(const CommonFlags& common, const ShowFlags& flags);
+
+absl::StatusOr<int> ListOperators(const CommonFlags& common);
+
+struct ServeFlags {
+  std::string listen = "127.0.0.1:7411";
+};
+absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags);
+
+}  // namespace opdiff::cli

@@ -1,0 +1,44 @@
+// The command line is a client. Without --server it hosts the server itself.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cli/commands.h"
+#include "service/server.h"
+#include "wire/rpc.h"
+
+namespace opdiff::cli {
+
+class Connection {
+ public:
+  // A hosted server also listens on `listen`, if that is given.
+  static absl::StatusOr<Connection> Open(const CommonFlags& common, const std::string& listen = "");
+
+  template <typename Method, typename Request>
+  auto Call(Method method, const Request& request) const {
+    return At(place_, Rpc(channel_, method, request));
+  }
+
+  // Where another process finds the server.
+  const std::string& address() const { return address_; }
+
+  // The names of --backends, for a request.
+  absl::Status NameBackends(google::protobuf::RepeatedPtrField<std::string>& names) const;
+
+ private:
+  template <typename Response>
+  static absl::StatusOr<Response> At(const std::string& place, absl::StatusOr<Response> result) {
+    return place.empty() ? std::move(result) : opdiff::At(place, std::move(result));
+  }
+
+  std::vector<std::string> specs_;
+  std::shared_ptr<Server> hosted_;
+  std::shared_ptr<grpc::Channel> channel_;
+  std::string address_;
+  std::string place_;
+};
+
+ServerOptions ServerOptionsFor(const CommonFlags& common, const std::string& listen);
+
+}  // namespace opdiff::cli

@@ -1,0 +1,213 @@
+#include <unistd.h>
+
+#include <fstream>
+#include <iostream>
+#include <list>
+#include <random>
+
+#include "absl/algorithm/container.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "backends/highway/backend.h"
+#include "cli/connection.h"
+#include "cli/findings.h"
+#include "cli/harness_process.h"
+#include "cli/stop_signal.h"
+#include "corpus/load.h"
+#include "fuzzers/generator.h"
+#include "fuzzers/scratch.h"
+#include "opdiff/v1/campaigns.grpc.pb.h"
+#include "opdiff/v1/triage.grpc.pb.h"
+
+namespace opdiff::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Generated cases take about a millisecond, and each hang costs this much of the budget.
+constexpr absl::Duration kCaseTimeout = absl::Seconds(2);
+
+// Writes each usable case of the corpus as a libFuzzer input. Returns their paths.
+absl::StatusOr<std::vector<std::string>> WriteSeeds(const FuzzFlags& flags, uint64_t seed,
+                                                    const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<const Operator*> ops, SelectOperators(flags.ops));
+  const Generator generator(std::move(ops), flags.max_nodes);
+  std::vector<std::string> corpus = flags.corpus;
+  if (corpus.empty()) corpus.push_back(SiblingProgram("../share/opdiff/seeds"));
+  std::vector<std::string> written;
+  int passed_over = 0;
+  for (const std::string& argument : corpus) {
+    if (!fs::exists(argument)) return Invalid("corpus ", argument, ": no such file or folder");
+    for (const std::string& path : ExpandPath(argument)) {
+      const LoadedFile file = LoadPath(path, {.seed = seed});
+      if (!file.status.ok())
+        std::cerr << Printable(path + ": " + std::string(file.status.message())) << "\n";
+      for (const LoadedCase& loaded : file.cases) {
+        std::string input;
+        if (loaded.value.ok() && generator.Covers(*loaded.value) && Evaluate(*loaded.value).ok()) {
+          input = ToProto(*loaded.value).SerializeAsString();
+        }
+        if (input.empty() || input.size() > scratch::kMaxInputBytes) {
+          ++passed_over;
+          continue;
+        }
+        written.push_back(folder / absl::StrCat("seed", written.size()));
+        std::ofstream(written.back(), std::ios::binary) << input;
+      }
+    }
+  }
+  if (!flags.corpus.empty() && passed_over > 0) {
+    std::cerr << passed_over << " corpus cases are invalid, too large or of other operators\n";
+  }
+  return written;
+}
+
+double DecisiveShare(const v1::Counters& counters) {
+  return static_cast<double>(counters.decisive_elements()) /
+         static_cast<double>(std::max<int64_t>(counters.output_elements(), 1));
+}
+
+std::string Progress(const v1::Campaign& campaign, absl::Duration elapsed) {
+  const double seconds = absl::ToDoubleSeconds(elapsed);
+  const v1::Counters& counters = campaign.counters();
+  return absl::StrFormat("%.0f s, %d cases (%.0f/s), %.1f%% decisive, %d findings (%d new)",
+                         seconds, counters.cases(), static_cast<double>(counters.cases()) / seconds,
+                         100 * DecisiveShare(counters), campaign.finding_ids_size(),
+                         campaign.new_finding_ids_size());
+}
+
+class CampaignRun {
+ public:
+  CampaignRun(const Connection& connection, int64_t id) : connection_(connection), id_(id) {}
+
+  // Shows progress until every harness has ended.
+  absl::Status Supervise(std::list<HarnessProcess>& harnesses, absl::Duration budget) {
+    const StopSignal stop;
+    const bool terminal = isatty(STDERR_FILENO) != 0;
+    const absl::Duration interval = absl::Seconds(terminal ? 0.5 : 5);
+    for (HarnessProcess& harness : harnesses) ABSL_RETURN_IF_ERROR(harness.Start());
+    absl::Duration next_line = interval;
+    while (absl::c_any_of(harnesses, [](const HarnessProcess& one) { return one.running(); })) {
+      absl::SleepFor(absl::Milliseconds(20));
+      for (HarnessProcess& harness : harnesses) {
+        if (stop.received() || elapsed() >= budget) harness.Stop();
+        ABSL_ASSIGN_OR_RETURN(const std::optional<v1::Failure> death, harness.Poll());
+        if (death) ABSL_RETURN_IF_ERROR(Report(*death));
+      }
+      if (elapsed() < next_line) continue;
+      next_line = elapsed() + interval;
+      ABSL_ASSIGN_OR_RETURN(const v1::Campaign campaign, Fetch());
+      std::cerr << Progress(campaign, elapsed()) << (terminal ? "\x1b[K\r" : "\n");
+    }
+    if (terminal) std::cerr << "\x1b[K";
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<int> Summarize(const CommonFlags& common, const FuzzFlags& flags) const {
+    ABSL_ASSIGN_OR_RETURN(const v1::Campaign campaign, Fetch());
+    v1::ListFindingsRequest request;
+    request.set_campaign_id(id_);
+    ABSL_ASSIGN_OR_RETURN(const auto list,
+                          connection_.Call(&v1::Triage::Stub::ListFindings, request));
+    Json ids = Json::array();
+    int fresh = 0;
+    for (const v1::Finding& finding : list.findings()) {
+      if (finding.verdict() == v1::VERDICT_DISPUTED) continue;
+      ids.push_back(finding.id());
+      fresh += absl::c_linear_search(campaign.new_finding_ids(), finding.id()) ? 1 : 0;
+    }
+    std::cerr << Progress(campaign, elapsed()) << "\n";
+    if (common.json) {
+      PrintJson({{"cases", campaign.counters().cases()},
+                 {"seconds", absl::ToDoubleSeconds(elapsed())},
+                 {"decisive_share", DecisiveShare(campaign.counters())},
+                 {"findings", ids.size()},
+                 {"new_findings", fresh},
+                 {"disputed", list.findings_size() - ids.size()},
+                 {"finding_ids", ids},
+                 {"output_elements", campaign.counters().output_elements()},
+                 {"seed", campaign.settings().seed()}});
+    } else {
+      PrintFindings(list);
+      if (!list.findings().empty()) std::cout << "\n`opdiff findings show ID` gives the case.\n";
+    }
+    const bool fails =
+        (flags.fail_on == "any" && !ids.empty()) || (flags.fail_on == "new" && fresh > 0);
+    return fails ? kExitFailure : 0;
+  }
+
+ private:
+  absl::Duration elapsed() const { return absl::Now() - start_; }
+
+  absl::StatusOr<v1::Campaign> Fetch() const {
+    v1::GetCampaignRequest request;
+    request.set_id(id_);
+    ABSL_ASSIGN_OR_RETURN(const auto response,
+                          connection_.Call(&v1::Campaigns::Stub::GetCampaign, request));
+    return response.campaign();
+  }
+
+  absl::Status Report(const v1::Failure& failure) const {
+    v1::ReportRequest request;
+    request.set_campaign_id(id_);
+    *request.add_failures() = failure;
+    return connection_.Call(&v1::Campaigns::Stub::Report, request).status();
+  }
+
+  const Connection& connection_;
+  const int64_t id_;
+  const absl::Time start_ = absl::Now();
+};
+
+}  // namespace
+
+absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
+  std::string folder = fs::temp_directory_path() / "opdiff-fuzz-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, folder);
+  const absl::Cleanup remove_folder = [&] { fs::remove_all(folder); };
+
+  const uint64_t seed = flags.seed.value_or(std::random_device()());
+  const std::vector<std::string> specs = !common.backends.empty() ? common.backends
+                                         : flags.sanitize         ? HighwayTargetNames()
+                                                                  : DefaultBackends();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> seeds, WriteSeeds(flags, seed, folder));
+
+  // The harnesses run the backends, so the server needs none of them.
+  CommonFlags client = common;
+  client.backends.clear();
+  ABSL_ASSIGN_OR_RETURN(const Connection connection,
+                        Connection::Open(client, absl::StrCat("unix:", folder, "/server")));
+  v1::CreateCampaignRequest create;
+  v1::CampaignSettings& settings = *create.mutable_settings();
+  for (const std::string& spec : specs) settings.add_backends(ToUtf8(BackendName(spec)));
+  settings.mutable_ops()->Assign(flags.ops.begin(), flags.ops.end());
+  settings.set_max_nodes(flags.max_nodes);
+  settings.set_seed(seed);
+  settings.set_invalid(flags.invalid);
+  ABSL_ASSIGN_OR_RETURN(const auto created,
+                        connection.Call(&v1::Campaigns::Stub::CreateCampaign, create));
+  std::cerr << "Fuzzing " << absl::StrJoin(settings.backends(), ", ") << " with --seed " << seed
+            << ", from " << seeds.size() << " corpus cases\n";
+
+  const std::vector<std::string> command = {
+      SiblingProgram(flags.sanitize ? "opdiff-fuzz-sanitized" : "opdiff-fuzz"),
+      absl::StrCat("--server=", connection.address()),
+      absl::StrCat("--campaign=", created.id()),
+      absl::StrCat("--backends=", absl::StrJoin(specs, ",")),
+      absl::StrCat("--cases=", (flags.cases + flags.jobs - 1) / flags.jobs),
+      absl::StrCat("--timeout=", common.timeout.value_or(kCaseTimeout))};
+  std::list<HarnessProcess> harnesses;
+  Rng job_seeds(seed);
+  for (int job = 0; job < flags.jobs; ++job) {
+    harnesses.emplace_back(command, fs::path(folder) / absl::StrCat("job", job),
+                           absl::StrJoin(seeds, ","), job_seeds.Bits());
+  }
+  CampaignRun run(connection, created.id());
+  ABSL_RETURN_IF_ERROR(run.Supervise(
+      harnesses,
+      flags.time.value_or(flags.cases > 0 ? absl::InfiniteDuration() : absl::Seconds(30))));
+  return run.Summarize(common, flags);
+}
+
+}  // namespace opdiff::cli

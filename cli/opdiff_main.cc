@@ -1,0 +1,192 @@
+// The opdiff command: its flags and help. cli/commands.h does the work.
+#include <functional>
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "cli/commands.h"
+#include "core/version.h"
+
+namespace opdiff::cli {
+namespace {
+
+constexpr char kBackendsHelp[] =
+    "reference, recorded, highway, highway:<target>, ort, ort:noopt, NAME=grpc://HOST:PORT or "
+    "NAME=exec:COMMAND";
+
+// A list is given with commas, or by repeating its flag.
+void AddList(CLI::App& app, const std::string& name, std::vector<std::string>& list,
+             const std::string& help) {
+  app.add_option(name, list, help)->delimiter(',')->allow_extra_args(false)->type_name("A,B");
+}
+
+template <typename Duration>
+void AddDuration(CLI::App& app, const std::string& name, Duration& target,
+                 const std::string& help) {
+  app.add_option_function<std::string>(
+         name,
+         [name, &target](const std::string& text) {
+           absl::Duration duration;
+           const bool parsed =
+               absl::ParseDuration(text, &duration) || absl::ParseDuration(text + "s", &duration);
+           if (!parsed || duration <= absl::ZeroDuration()) {
+             throw CLI::ValidationError(name,
+                                        "'" + text + "' is not a time such as 30s, 10m or 2h");
+           }
+           target = duration;
+         },
+         help)
+      ->type_name("TIME");
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("opdiff ") + kVersion);
+    app_.require_subcommand(1);
+    DefineCheck();
+    DefineRun();
+    DefineFuzz();
+    DefineFindings();
+    AddBackends(Add(app_, "ops", "List the operators, and the backends that run each",
+                    "opdiff ops --backends highway,ort",
+                    [this] { return ListOperators(common_); }));
+    DefineServe();
+  }
+
+  int Main(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (argc == 1) std::cerr << app_.help();
+      return app_.exit(error) == 0 ? 0 : kExitUsage;
+    }
+    const absl::StatusOr<int> status = action_();
+    if (!status.ok()) std::cerr << "opdiff: " << status.status().message() << "\n";
+    return status.value_or(kExitUsage);
+  }
+
+ private:
+  using Action = std::function<absl::StatusOr<int>()>;
+
+  CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& summary,
+                const std::string& examples, const Action& action) {
+    CLI::App& app = *parent.add_subcommand(name, summary);
+    app.get_formatter()->enable_footer_formatting(false);
+    app.footer("Examples:\n  " + examples);
+    app.callback([this, action] { action_ = action; });
+    CLI::Option* state =
+        app.add_option("--state", common_.state, "The folder of the database [.opdiff]");
+    state->type_name("DIR");
+    app.add_option("--server", common_.server, "A running `opdiff serve`, in place of --state")
+        ->type_name("ADDRESS")
+        ->excludes(state);
+    app.add_flag("--json", common_.json, "Print JSON Lines");
+    return app;
+  }
+
+  void AddBackends(CLI::App& app) {
+    AddList(app, "--backends", common_.backends, std::string(kBackendsHelp) + " [highway,ort]");
+    AddDuration(app, "--timeout", common_.timeout,
+                "How long a backend may take on one case [10s; 2s in fuzz]");
+  }
+
+  void DefineCheck() {
+    CLI::App& app =
+        Add(app_, "check", "Run test files on backends and judge the outputs",
+            "opdiff check corpus/seeds\n  opdiff check model.onnx --backends ort,ort:noopt",
+            [this] { return Check(common_, check_); });
+    app.add_option("PATH", check_.paths, "Files, folders or ONNX test folders")->required();
+    AddBackends(app);
+    app.add_option("--seed", check_.seed, "For input data that a file leaves out [0]");
+    app.add_flag("--invalid", check_.invalid, "Run invalid cases too; a backend must refuse them");
+  }
+
+  void DefineRun() {
+    CLI::App& app = Add(app_, "run", "Run the cases of a file and print their outputs",
+                        "opdiff run model.onnx --backend ort --input x=x.npy", [this] {
+                          common_.backends = {run_backend_};
+                          return Run(common_, run_);
+                        });
+    app.add_option("FILE", run_.path, "A file or an ONNX test folder")->required();
+    app.add_option("--backend", run_backend_, std::string(kBackendsHelp) + " [highway]");
+    app.add_option("--input", run_.inputs, "Data for an input; repeat it for others")
+        ->type_name("NAME=FILE.npy")
+        ->allow_extra_args(false);
+    app.add_option("--seed", run_.seed, "For input data that is not given [0]");
+    app.add_flag("--print-request", run_.print_request,
+                 "Print the Checker.Check request as JSON, in place of sending it");
+  }
+
+  void DefineFuzz() {
+    CLI::App& app = Add(app_, "fuzz", "Generate cases, compare backends and keep the findings",
+                        "opdiff fuzz --time 10m --fail-on new\n"
+                        "  opdiff fuzz --backends ort --ops pool,Conv --seed 1\n"
+                        "  opdiff fuzz --sanitize",
+                        [this] { return Fuzz(common_, fuzz_); });
+    AddBackends(app);
+    AddList(app, "--ops", fuzz_.ops, "Operators or families, as `opdiff ops` lists them [all]");
+    app.add_option("--corpus", fuzz_.corpus, "Seed files or folders, in place of opdiff's own")
+        ->type_name("PATH");
+    app.add_option("--max-nodes", fuzz_.max_nodes, "The size of generated graphs [5]")
+        ->check(CLI::Range(1, 1000));
+    AddDuration(app, "--time", fuzz_.time, "When to stop [30s, unless --cases is given]");
+    app.add_option("--cases", fuzz_.cases, "Stop after this many cases")
+        ->check(CLI::PositiveNumber);
+    app.add_option("--seed", fuzz_.seed, "Gives the same cases on an empty state [random]");
+    app.add_option("--jobs", fuzz_.jobs, "Fuzzers to run at once [1]")->check(CLI::Range(1, 1024));
+    app.add_option("--fail-on", fuzz_.fail_on, "Exit 1 on a new finding, or on any")
+        ->check(CLI::IsMember({"new", "any"}));
+    app.add_flag(
+        "--sanitize", fuzz_.sanitize,
+        "Run the kernels under ASan and UBSan; the default backends are every SIMD target");
+  }
+
+  void DefineFindings() {
+    CLI::App& findings = *app_.add_subcommand("findings", "Work through what fuzzing has found");
+    findings.require_subcommand(1);
+    Add(findings, "list", "List findings", "opdiff findings list --json",
+        [this] { return ListFindings(common_); });
+    CLI::App& show = Add(findings, "show", "Show a finding and its smallest case",
+                         "opdiff findings show ID\n"
+                         "  opdiff findings show ID --case >case.json && opdiff check case.json",
+                         [this] { return ShowFinding(common_, show_); });
+    show.add_option("ID", show_.id)->required();
+    show.add_flag("--case", show_.print_case, "Print only the case, as a file for `opdiff check`");
+  }
+
+  void DefineServe() {
+    CLI::App& app = Add(app_, "serve", "Host the kernels, the checker and the findings over gRPC",
+                        "opdiff serve --backends highway,ort,npu=grpc://localhost:9000",
+                        [this] { return Serve(common_, serve_); });
+    app.add_option("--listen", serve_.listen,
+                   "The gRPC address; port 0 picks one [" + serve_.listen + "]")
+        ->type_name("HOST:PORT");
+    AddBackends(app);
+  }
+
+  CLI::App app_{"Fuzzing and differential testing for tensor operators", "opdiff"};
+  Action action_;
+  CommonFlags common_;
+  CheckFlags check_;
+  RunFlags run_;
+  std::string run_backend_ = "highway";
+  FuzzFlags fuzz_;
+  ShowFlags show_;
+  ServeFlags serve_;
+};
+
+}  // namespace
+}  // namespace opdiff::cli
+
+int main(int argc, char** argv) {
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
+  try {
+    return opdiff::cli::CommandLine().Main(argc, argv);
+  } catch (const std::filesystem::filesystem_error& error) {
+    std::cerr << "opdiff: " << error.what() << "\n";
+    return opdiff::cli::kExitUsage;
+  }
+}

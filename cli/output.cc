@@ -1,0 +1,34 @@
+#include "cli/output.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/ascii.h"
+
+namespace opdiff::cli {
+
+std::string Dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void PrintJson(const Json& value) { std::cout << Dump(value) << std::endl; }
+
+void PrintTable(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      std::cout << Printable(row[i]) << std::string(widths[i] - row[i].size() + 2, ' ');
+    }
+    std::cout << Printable(row.back()) << "\n";
+  }
+}
+
+std::string Printable(std::string text) {
+  std::ranges::replace_if(text, [](char byte) { return absl::ascii_iscntrl(byte); }, ' ');
+  return text;
+}
+
+}  // namespace opdiff::cli

@@ -1,0 +1,23 @@
+// Results on standard output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "nlohmann/json.hpp"
+
+namespace opdiff::cli {
+
+using Json = nlohmann::ordered_json;
+
+// One line of JSON.
+std::string Dump(const Json& value);
+void PrintJson(const Json& value);
+
+// Aligned columns. The first row is the heading.
+void PrintTable(const std::vector<std::vector<std::string>>& rows);
+
+// Text from a file or a backend on one line, without the control characters that a terminal obeys.
+std::string Printable(std::string text);
+
+}  // namespace opdiff::cli

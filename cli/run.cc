@@ -1,0 +1,90 @@
+#include <iostream>
+
+#include "checker/verdict.h"
+#include "cli/connection.h"
+#include "cli/output.h"
+#include "corpus/case_json.h"
+#include "corpus/load.h"
+#include "corpus/npy.h"
+#include "opdiff/v1/checker.grpc.pb.h"
+
+namespace opdiff::cli {
+namespace {
+
+absl::StatusOr<std::vector<NamedTensor>> ReadInputs(const std::vector<std::string>& arguments) {
+  std::vector<NamedTensor> inputs;
+  for (const std::string& argument : arguments) {
+    const size_t equals = argument.find('=');
+    if (equals == std::string::npos)
+      return Invalid("--input ", argument, ": expected NAME=FILE.npy");
+    const std::string path = argument.substr(equals + 1);
+    ABSL_ASSIGN_OR_RETURN(Tensor tensor, At(path, ReadNpy(path)));
+    inputs.push_back({argument.substr(0, equals), std::move(tensor)});
+  }
+  return inputs;
+}
+
+absl::Status PrintOutputs(const std::string& name, const v1::Judgement& judgement, bool json) {
+  std::string text;
+  for (const v1::Tensor& message : judgement.outputs()) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor tensor, FromProto(message));
+    if (!json) {
+      absl::StrAppend(&text, "  ", Printable(message.name()), " = ", ToString(tensor, 64), "\n");
+      continue;
+    }
+    // The data is spliced in as text, which keeps the shortest decimals of its own type.
+    absl::StrAppend(&text, text.empty() ? "" : ",", R"({"name":)", Dump(message.name()),
+                    R"(,"dtype":)", Dump(Name(tensor.dtype())), R"(,"dims":)", Dump(tensor.dims()),
+                    R"(,"data":)", TensorDataJson(tensor), "}");
+  }
+  if (json) {
+    std::cout << R"({"case":)" << Dump(name) << R"(,"outputs":[)" << text << "]}\n";
+  } else {
+    std::cout << Printable(name) << "\n" << text;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<int> Run(const CommonFlags& common, const RunFlags& flags) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, ReadInputs(flags.inputs));
+  const LoadedFile file = LoadPath(flags.path, {flags.seed, std::move(inputs)});
+  ABSL_RETURN_IF_ERROR(At(flags.path, file.status));
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(common));
+  v1::CheckRequest request;
+  request.set_return_outputs(true);
+  ABSL_RETURN_IF_ERROR(connection.NameBackends(*request.mutable_backends()));
+
+  bool backend_failed = false;
+  bool not_run = false;
+  for (const LoadedCase& loaded : file.cases) {
+    const auto warn = [&](std::string_view message) {
+      std::cerr << Printable(absl::StrCat(flags.path, ": ", loaded.name, ": ", message)) << "\n";
+    };
+    if (!loaded.value.ok()) {
+      warn(loaded.value.status().message());
+      not_run = true;
+      continue;
+    }
+    request.clear_cases();
+    *request.add_cases() = ToProto(*loaded.value);
+    if (flags.print_request) {
+      std::cout << ToColumn(request) << "\n";
+      continue;
+    }
+    for (const std::string& note : loaded.value->notes) warn(note);
+    ABSL_ASSIGN_OR_RETURN(const auto response, connection.Call(&v1::Checker::Stub::Check, request));
+    const v1::Judgement& judgement = response.reports(0).judgements(0);
+    const auto verdict = static_cast<Verdict>(judgement.verdict());
+    if (verdict != Verdict::kPass) warn(absl::StrCat(Name(verdict), ": ", judgement.detail()));
+    if (judgement.outputs().empty()) {
+      (IsFailure(verdict) ? backend_failed : not_run) = true;
+    } else {
+      ABSL_RETURN_IF_ERROR(PrintOutputs(loaded.name, judgement, common.json));
+    }
+  }
+  return backend_failed ? kExitFailure : not_run ? kExitUsage : 0;
+}
+
+}  // namespace opdiff::cli

@@ -1,0 +1,45 @@
+// Makes the cases of a campaign: new ones, mutants and crosses. All are valid by construction.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/case.h"
+#include "core/rng.h"
+#include "fuzzers/plan.h"
+
+namespace opdiff {
+
+// The operators with these names, qualified names or families; all of them for an empty list.
+absl::StatusOr<std::vector<const Operator*>> SelectOperators(const std::vector<std::string>& names);
+
+class Generator {
+ public:
+  // `ops` is not empty.
+  Generator(std::vector<const Operator*> ops, int max_nodes);
+
+  // Whether a case has only the chosen operators.
+  bool Covers(const Case& c) const;
+
+  // A single node or a graph.
+  Case Fresh(Rng& rng) const;
+
+  // A connected graph that aims at this many nodes.
+  Case Graph(int nodes, Rng& rng) const;
+
+  // A near relative of the parent, or a fresh case if it cannot be rebuilt.
+  Case Mutate(const Case& parent, Rng& rng) const;
+
+  // `first`, with a node of `second` added or put in place of one of its own.
+  Case Cross(const Case& first, const Case& second, Rng& rng) const;
+
+ private:
+  bool Grow(CaseBuilder& builder, Rng& rng) const;
+  void Restructure(Plan& plan, Rng& rng) const;
+  const Operator* Relative(const Operator& op, Rng& rng) const;
+
+  std::vector<const Operator*> ops_;
+  int max_nodes_;
+};
+
+}  // namespace opdiff

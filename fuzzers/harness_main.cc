@@ -1,0 +1,195 @@
+// The libFuzzer harness that `opdiff fuzz` starts. An input is a serialized opdiff.v1.Case, which
+// the custom mutator keeps valid. A failing case is reported to the server and the run goes on.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "backends/local.h"
+#include "backends/registry.h"
+#include "fuzzers/features.h"
+#include "fuzzers/generator.h"
+#include "fuzzers/scratch.h"
+#include "fuzzers/session.h"
+#include "opdiff/v1/campaigns.grpc.pb.h"
+#include "wire/messages.h"
+#include "wire/rpc.h"
+
+ABSL_FLAG(std::string, server, "", "The address to report to");
+ABSL_FLAG(int64_t, campaign, 0, "The campaign's id, which gives its settings");
+ABSL_FLAG(std::vector<std::string>, backends, {}, "How to reach the campaign's backends");
+ABSL_FLAG(std::string, scratch, "", "The folder of fuzzers/scratch.h");
+ABSL_FLAG(uint32_t, seed, 1, "libFuzzer's seed, which is not 0");
+ABSL_FLAG(int64_t, cases, 0, "Stops after this many cases, if not 0; SIGTERM stops it too");
+ABSL_FLAG(absl::Duration, timeout, absl::Seconds(10), "How long one case may take");
+
+namespace opdiff {
+namespace {
+
+constexpr absl::Duration kReportEvery = absl::Milliseconds(500);
+
+// The share of mutations that start afresh, so that no corner of the corpus takes over.
+constexpr double kFreshShare = 0.4;
+
+__attribute__((section("__libfuzzer_extra_counters"), used)) uint8_t feature_counters[1 << 16];
+
+volatile std::sig_atomic_t stop_requested = 0;
+
+template <typename T>
+T OrExit(absl::StatusOr<T> result) {
+  if (result.ok()) return *std::move(result);
+  std::cerr << result.status().message() << std::endl;
+  std::_Exit(scratch::kSetupFailed);
+}
+
+std::optional<Case> Parse(const uint8_t* data, size_t size) {
+  v1::Case message;
+  if (!message.ParseFromArray(data, static_cast<int>(size))) return std::nullopt;
+  absl::StatusOr<Case> c = FromProto(message);
+  return c.ok() && !c->nodes.empty() ? std::optional(*std::move(c)) : std::nullopt;
+}
+
+size_t Serialize(const Case& c, uint8_t* data, size_t room) {
+  const v1::Case message = ToProto(c);
+  const size_t size = message.ByteSizeLong();
+  return size <= room && message.SerializeToArray(data, static_cast<int>(size)) ? size : 0;
+}
+
+class Harness {
+ public:
+  explicit Harness(const std::filesystem::path& folder)
+      : channel_(Dial(absl::GetFlag(FLAGS_server))),
+        settings_(FetchSettings()),
+        generator_(OrExit(SelectOperators({settings_.ops().begin(), settings_.ops().end()})),
+                   settings_.max_nodes()),
+        current_backend_(open((folder / scratch::kCurrentBackend).c_str(),
+                              O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
+        session_(StartBackends(), [this](std::string_view name) { Entering(name); }) {}
+
+  void Test(Case c) {
+    Entering(kReferenceBackend);
+    Oracle oracle(std::move(c));
+    if (!oracle.status().ok()) return Entering("");
+    CountFeatures(oracle.subject(), oracle.values(), feature_counters);
+    session_.Add(std::move(oracle));
+    ++cases_;
+  }
+
+  // Runs between inputs, so that its coverage is credited to none of them.
+  void Housekeep() {
+    const int64_t limit = absl::GetFlag(FLAGS_cases);
+    const bool done = stop_requested != 0 || (limit > 0 && cases_ >= limit);
+    const bool due = absl::Now() >= next_report_;
+    if (session_.full() || due || done) session_.Flush();
+    if (due || done) {
+      v1::ReportRequest report = session_.TakeReport();
+      report.set_campaign_id(absl::GetFlag(FLAGS_campaign));
+      OrExit(At("reporting", Rpc(channel_, &v1::Campaigns::Stub::Report, report)));
+      next_report_ = absl::Now() + kReportEvery;
+    }
+    if (done) {
+      backends_.clear();
+      std::_Exit(0);
+    }
+  }
+
+  const Generator& generator() const { return generator_; }
+
+ private:
+  v1::CampaignSettings FetchSettings() {
+    v1::GetCampaignRequest request;
+    request.set_id(absl::GetFlag(FLAGS_campaign));
+    return OrExit(Rpc(channel_, &v1::Campaigns::Stub::GetCampaign, request)).campaign().settings();
+  }
+
+  std::vector<Backend*> StartBackends() {
+    std::vector<Backend*> started;
+    for (const std::string& spec : absl::GetFlag(FLAGS_backends)) {
+      backends_.push_back(OrExit(MakeBackend(spec, {.timeout = absl::GetFlag(FLAGS_timeout)})));
+      started.push_back(backends_.back().get());
+    }
+    return started;
+  }
+
+  void Entering(std::string_view name) const {
+    char padded[scratch::kCurrentBackendBytes] = {};
+    name.copy(padded, sizeof(padded) - 1);
+    (void)!pwrite(current_backend_, padded, sizeof(padded), 0);
+  }
+
+  std::shared_ptr<grpc::Channel> channel_;
+  v1::CampaignSettings settings_;
+  Generator generator_;
+  int current_backend_;
+  std::vector<std::unique_ptr<Backend>> backends_;
+  Session session_;
+  int64_t cases_ = 0;
+  absl::Time next_report_ = absl::Now();
+};
+
+Harness* harness = nullptr;
+
+std::vector<std::string> LibFuzzerFlags(const std::filesystem::path& folder) {
+  std::vector<std::string> flags = {
+      absl::StrCat("-seed=", absl::GetFlag(FLAGS_seed)),
+      absl::StrCat("-max_len=", scratch::kMaxInputBytes),
+      absl::StrCat("-timeout=", absl::ToInt64Seconds(absl::GetFlag(FLAGS_timeout)) + 10),
+      absl::StrCat("-timeout_exitcode=", scratch::kTimedOut),
+      absl::StrCat("-exact_artifact_path=", (folder / scratch::kArtifact).string()),
+      "-rss_limit_mb=8192", "-detect_leaks=0", "-verbosity=0", "-print_funcs=0", "-handle_int=0",
+      "-handle_term=0", "-reload=0",
+      // Smaller inputs would take the place of those that reach the ends of vectors.
+      "-reduce_inputs=0"};
+  if (std::filesystem::exists(folder / scratch::kSeedList)) {
+    flags.push_back(absl::StrCat("-seed_inputs=@", (folder / scratch::kSeedList).string()));
+  }
+  return flags;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  absl::ParseCommandLine(*argc, *argv);
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { stop_requested = 1; });
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const std::filesystem::path folder = absl::GetFlag(FLAGS_scratch);
+  harness = new Harness(folder);
+
+  static std::vector<std::string> flags = LibFuzzerFlags(folder);
+  static std::vector<char*> arguments = {(*argv)[0]};
+  for (std::string& flag : flags) arguments.push_back(flag.data());
+  *argc = static_cast<int>(arguments.size());
+  *argv = arguments.data();
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  if (std::optional<Case> c = Parse(data, size)) harness->Test(*std::move(c));
+  return 0;
+}
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
+  harness->Housekeep();
+  Rng rng(seed);
+  const std::optional<Case> parent = rng.Chance(kFreshShare) ? std::nullopt : Parse(data, size);
+  const Generator& generator = harness->generator();
+  return Serialize(parent ? generator.Mutate(*parent, rng) : generator.Fresh(rng), data, room);
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size,
+                                            const uint8_t* second, size_t second_size, uint8_t* out,
+                                            size_t room, unsigned seed) {
+  // libFuzzer asks for a cross half the time, and mutates instead when it gets none.
+  Rng rng(seed);
+  if (!rng.Chance(0.1)) return 0;
+  const std::optional<Case> a = Parse(first, first_size);
+  const std::optional<Case> b = Parse(second, second_size);
+  return a && b ? Serialize(harness->generator().Cross(*a, *b, rng), out, room) : 0;
+}
+
+}  // namespace opdiff

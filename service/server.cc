@@ -1,0 +1,59 @@
+#include "service/server.h"
+
+#include <chrono>
+#include <mutex>
+
+#include "backends/backend_service.h"
+#include "backends/highway/backend.h"
+#include "backends/local.h"
+#include "backends/worker.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/server_builder.h"
+#include "wire/rpc.h"
+
+namespace opdiff {
+
+Server::Server(const ServerOptions& options)
+    : state_(options.state, options.clock), pool_(options.backends, options.backend_options) {}
+
+Server::~Server() {
+  if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
+  std::unique_ptr<Server> server(new Server(options));
+  std::vector<std::string> hosted = HighwayTargetNames();
+  hosted.insert(hosted.begin(), {kHighwayBackend, kReferenceBackend});
+  ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> kernels, server->pool_.Select(hosted));
+  server->services_.push_back(std::make_unique<BackendService>(std::move(kernels)));
+  server->services_.push_back(MakeCheckerService(server->pool_));
+  server->services_.push_back(MakeTriageService(server->state_, server->pool_));
+  server->services_.push_back(MakeCampaignsService(server->state_));
+
+  static std::once_flag plugins;
+  std::call_once(plugins, [] {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  });
+  grpc::ServerBuilder builder;
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // Otherwise a second server on the port would start, and take half the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  if (!options.listen.empty()) {
+    builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &server->port_);
+  }
+  for (const auto& service : server->services_) builder.RegisterService(service.get());
+  server->server_ = builder.BuildAndStart();
+  if (!server->server_) {
+    return absl::UnavailableError(absl::StrCat("cannot listen on ", options.listen,
+                                               ": it is in use, or not a local HOST:PORT"));
+  }
+  return server;
+}
+
+std::shared_ptr<grpc::Channel> Server::Channel() const {
+  return server_->InProcessChannel(ClientArguments());
+}
+
+}  // namespace opdiff

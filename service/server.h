@@ -1,0 +1,46 @@
+// The opdiff server: Backend, Checker, Triage and Campaigns, with health checks and reflection.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "grpcpp/channel.h"
+#include "grpcpp/server.h"
+#include "service/services.h"
+
+namespace opdiff {
+
+struct ServerOptions {
+  std::filesystem::path state;
+  // "HOST:PORT" or "unix:PATH". Empty for a server that only this process calls.
+  std::string listen;
+  // Specs of the default backends.
+  std::vector<std::string> backends;
+  BackendOptions backend_options;
+  std::function<absl::Time()> clock = absl::Now;
+};
+
+class Server {
+ public:
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
+  ~Server();
+
+  // A channel that needs no socket.
+  std::shared_ptr<grpc::Channel> Channel() const;
+
+  // The TCP port, which the system picks when `listen` ends in ":0".
+  int port() const { return port_; }
+
+ private:
+  explicit Server(const ServerOptions& options);
+
+  State state_;
+  BackendPool pool_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::unique_ptr<grpc::Server> server_;
+  int port_ = 0;
+};
+
+}  // namespace opdiff

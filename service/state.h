@@ -1,0 +1,42 @@
+// The state folder and its one database.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "absl/time/clock.h"
+#include "service/database.h"
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace opdiff {
+
+// Thread-safe. The folder is created when it is first used, so commands that store nothing leave
+// nothing behind.
+class State {
+ public:
+  explicit State(std::filesystem::path folder, std::function<absl::Time()> clock = absl::Now)
+      : folder_(std::move(folder)), clock_(std::move(clock)) {}
+
+  // Runs `body` as one transaction.
+  absl::Status With(absl::FunctionRef<absl::Status(Database&)> body);
+
+  // Seconds since the Unix epoch.
+  int64_t Now() const { return absl::ToUnixSeconds(clock_()); }
+
+ private:
+  const std::filesystem::path folder_;
+  const std::function<absl::Time()> clock_;
+  std::mutex mutex_;
+  std::optional<Database> database_;
+};
+
+// A message in a column is JSON, so that the database can be read with SQLite's own tools.
+std::string ToColumn(const google::protobuf::Message& message);
+absl::Status FromColumn(const std::string& text, google::protobuf::Message& message);
+
+}  // namespace opdiff

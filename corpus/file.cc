@@ -50,8 +50,11 @@ absl::Status CheckIsText(std::string_view content) {
 }
 
 std::string BlankPreamble(std::string_view text) {
-  // A title is a first line that begins neither JSON, a comment nor a protobuf field.
-  static const LazyRE2 kBody = {R"(\s*(?:[\[{#"]|/[/*]|[a-z_]{2,}\s*[:{<]))", RE2::Latin1};
+  // A title is a first line that begins neither JSON, a comment nor a field of an ONNX model.
+  static const LazyRE2 kBody = {
+      R"(\s*(?:[\[{#]|/[/*]|(?:graph|opset_import|\w+_version|producer_name|domain|doc_string|)"
+      R"(metadata_props|training_info|functions|configuration)\s*[:{<]))",
+      RE2::Latin1};
   static const LazyRE2 kTitle = {R"(\s*[^\n]*\n)", RE2::Latin1};
   static const LazyRE2 kLineNumbers = {R"((?:\s*\d+[ \t\r]*\n)*\s*)", RE2::Latin1};
   absl::ConsumePrefix(&text, "\xEF\xBB\xBF");

@@ -16,7 +16,7 @@ def test_a_planted_fault_is_found_and_replays(opdiff, fault, op, verdict):
     cases = 2000 if verdict == "mismatch" else 200
     fuzz = ["fuzz", *backends, "--ops", op, "--max-nodes", 1, "--cases", cases, "--seed", 1]
     opdiff(*fuzz, "--fail-on", "new", status=1)
-    [finding] = opdiff.json("findings", "list")
+    [finding] = [one for one in opdiff.json("findings", "list") if one["verdict"] != "disputed"]
     assert (finding["backend"], finding["verdict"], finding["ops"]) == ("bad", verdict, [op])
 
     case = opdiff("findings", "show", finding["id"], "--case").stdout

@@ -1,4 +1,5 @@
-file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opdiff/v1/*.proto)
+file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opdiff/v1/*.proto
+     grpc/health/v1/*.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
@@ -7,7 +8,7 @@ foreach(proto ${protos})
   set(files ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h)
   set(plugin)
   file(STRINGS ${proto} services REGEX "^service ")
-  if(services)
+  if(services AND proto MATCHES "^opdiff/")
     list(APPEND files ${generated}/${stem}.grpc.pb.cc ${generated}/${stem}.grpc.pb.h)
     set(plugin --grpc_out=${generated}
                --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)

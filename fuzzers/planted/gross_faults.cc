@@ -36,7 +36,7 @@ absl::Status CrashOnNegativeAxis(const Call& call, absl::Span<Tensor> outputs) {
 }
 
 absl::Status HangOnThreeInputs(const Call& call, absl::Span<Tensor> outputs) {
-  while (call.input_count() == 3 && call.Int("axis") == -1 && call.Input(0).rank() == 4) pause();
+  while (call.input_count() == 3 && call.Int("axis") < 0) pause();
   return RunKernel(call, outputs);
 }
 

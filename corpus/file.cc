@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/limits.h"
 #include "re2/re2.h"
@@ -49,15 +50,17 @@ absl::Status CheckIsText(std::string_view content) {
       *control, control - content.begin()));
 }
 
-std::string BlankPreamble(std::string_view text) {
+std::string PlainText(std::string_view content) {
   // A title is a first line that begins neither JSON, a comment nor a field of an ONNX model.
   static const LazyRE2 kBody = {
       R"(\s*(?:[\[{#]|/[/*]|(?:graph|opset_import|\w+_version|producer_name|domain|doc_string|)"
       R"(metadata_props|training_info|functions|configuration)\s*[:{<]))",
       RE2::Latin1};
   static const LazyRE2 kTitle = {R"(\s*[^\n]*\n)", RE2::Latin1};
-  static const LazyRE2 kLineNumbers = {R"((?:\s*\d+[ \t\r]*\n)*\s*)", RE2::Latin1};
-  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
+  static const LazyRE2 kLineNumbers = {R"((?:\s*\d+[ \t]*\n)*\s*)", RE2::Latin1};
+  absl::ConsumePrefix(&content, "\xEF\xBB\xBF");
+  const std::string lines = absl::StrReplaceAll(content, {{"\r\n", "\n"}, {"\r", "\n"}});
+  const std::string_view text = lines;
   std::string_view body = text;
   if (std::string_view probe = text; !RE2::Consume(&probe, *kBody)) RE2::Consume(&body, *kTitle);
   RE2::Consume(&body, *kLineNumbers);

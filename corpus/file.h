@@ -16,8 +16,8 @@ absl::Status CheckFileSize(uint64_t bytes);
 // Fails for content that is not UTF-8 or ASCII text, and says what it is instead.
 absl::Status CheckIsText(std::string_view content);
 
-// Drops a byte order mark, and blanks what a code browser puts above a file: a line with its name,
-// and a column of line numbers. Lines keep their numbers.
-std::string BlankPreamble(std::string_view text);
+// Drops a byte order mark, ends lines with "\n", and blanks what a code browser puts above a file:
+// a line with its name, and a column of line numbers. Lines keep their numbers.
+std::string PlainText(std::string_view content);
 
 }  // namespace opdiff

@@ -104,7 +104,9 @@ absl::StatusOr<Value> ParseFlex(const std::string& text) {
   if (!RE2::PartialMatch(parser.error_, R"((\d+): ?\d+: error: (\C*))", &line, &cause)) {
     return Invalid("malformed JSON: ", parser.error_);
   }
-  return Invalid("line ", line, ": malformed JSON: ", cause.substr(0, 200));
+  return Invalid(
+      "line ", line, ": malformed JSON: ", cause.substr(0, 200),
+      cause.ends_with(": NaN") || cause.ends_with("Infinity") ? "; put it in quotes" : "");
 }
 
 // FlatBuffers' parser stops after one value, and reads an integer past int64 as 0.

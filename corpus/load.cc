@@ -64,7 +64,7 @@ absl::Status ReadContent(std::string_view content, Reading& reading, std::string
     dialect = "onnx";
     return absl::OkStatus();
   }
-  const std::string text = BlankPreamble(content);
+  const std::string text = PlainText(content);
   const std::string_view body = absl::StripLeadingAsciiWhitespace(text);
   if (body.empty()) return Invalid("the file is empty, or has only a title");
   if (body[0] == '{' || body[0] == '[' || body[0] == '/') return ReadJson(text, reading, dialect);

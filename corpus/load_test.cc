@@ -41,7 +41,8 @@ TEST(LoadBytes, ReadsFilesAsPeopleSaveThem) {
     const std::string pasted = "tests/some file.json\n\n\n1\n2\n3\n\n" + clean;
     for (const std::string& saved :
          {"\xEF\xBB\xBF" + clean, std::string(absl::StripAsciiWhitespace(clean)), pasted,
-          "source: C:\\tests\\case.txt\n" + clean, absl::StrReplaceAll(pasted, {{"\n", "\r\n"}})}) {
+          "source: C:\\tests\\case.txt\n" + clean, absl::StrReplaceAll(pasted, {{"\n", "\r\n"}}),
+          absl::StrReplaceAll(pasted, {{"\n", "\r"}})}) {
       EXPECT_EQ(Cases(saved), Cases(clean));
     }
   }

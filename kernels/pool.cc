@@ -65,6 +65,38 @@ void MaxRow(const Tensor& x, const SweepSizes& sizes, absl::Span<const Stretch> 
   }
 }
 
+// Combines `count` elements. `neutral` changes no result.
+template <typename T, typename Combine>
+T FoldAll(const T* in, int64_t count, T neutral, Combine combine) {
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto filler = hn::Set(d, neutral);
+  auto partial = filler;
+  for (int64_t i = 0; i < count; i += lanes) {
+    partial = combine(partial, hn::LoadNOr(filler, d, in + i, HWY_MIN(lanes, count - i)));
+  }
+  HWY_ALIGN T partials[hn::MaxLanes(d)];
+  hn::Store(partial, d, partials);
+  auto total = filler;
+  for (int64_t lane = 0; lane < lanes; ++lane) total = combine(total, hn::Set(d, partials[lane]));
+  return hn::GetLane(total);
+}
+
+template <typename T>
+void FoldChannels(const Tensor& x, bool mean, Tensor& y) {
+  const int64_t count = x.size() / y.size();
+  const T* in = x.Elements<T>().data();
+  for (T& out : y.MutableElements<T>()) {
+    out = mean ? FoldAll<T>(in, count, 0, Sum()) / static_cast<T>(count)
+               : FoldAll<T>(in, count, -INFINITY, Larger());
+    in += count;
+  }
+}
+
+void PoolChannels(const Tensor& x, bool mean, Tensor& y) {
+  (x.dtype() == DType::kFloat32 ? FoldChannels<float> : FoldChannels<double>)(x, mean, y);
+}
+
 }  // namespace
 }  // namespace opdiff::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -118,6 +150,7 @@ int64_t Transposed(absl::Span<const SweepAxis> axes, int64_t offset) {
 
 HWY_EXPORT(SumRow);
 HWY_EXPORT(MaxRow);
+HWY_EXPORT(PoolChannels);
 
 void AveragePool(const Tensor& x, absl::Span<const SweepAxis> axes, bool count_padding, Tensor& y) {
   if (x.size() == 0 || y.size() == 0) return;
@@ -133,6 +166,10 @@ void MaxPool(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& y) {
   Fill(lowest.bytes(), y.MutableElements<std::byte>());
   const SweepSizes sizes(axes);
   Sweep(axes, [&](absl::Span<const Stretch> row) { OPDIFF_DISPATCH(MaxRow)(x, sizes, row, y); });
+}
+
+void GlobalPool(const Tensor& x, bool mean, Tensor& y) {
+  if (x.size() > 0) OPDIFF_DISPATCH(PoolChannels)(x, mean, y);
 }
 
 void LocateMaxima(const Tensor& x, const Tensor& y, absl::Span<const SweepAxis> axes,

@@ -14,6 +14,9 @@ void AveragePool(const Tensor& x, absl::Span<const SweepAxis> axes, bool count_p
 // For float32, float64, int8 and uint8. NaN is larger than any number.
 void MaxPool(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& y);
 
+// The mean, or else the maximum as above, of each whole channel. For float32 and float64.
+void GlobalPool(const Tensor& x, bool mean, Tensor& y);
+
 // For each element of MaxPool's `y`, the int64 index in x of the window's first such value, or -1
 // for a window of padding. `column_major` reverses the spatial axes in that index.
 void LocateMaxima(const Tensor& x, const Tensor& y, absl::Span<const SweepAxis> axes,

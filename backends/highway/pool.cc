@@ -23,6 +23,16 @@ absl::Status Pool(const Call& call, absl::Span<Tensor> outputs) {
   return absl::OkStatus();
 }
 
+absl::Status GlobalPool(const Call& call, absl::Span<Tensor> outputs) {
+  const Tensor x = kernels::Widen(call.Input(0));
+  Tensor y(x.dtype(), outputs[0].dims());
+  kernels::GlobalPool(x, call.node().op == "GlobalAveragePool", y);
+  outputs[0] = kernels::Narrow(y, outputs[0].dtype());
+  return absl::OkStatus();
+}
+
+const RegisterKernel kGlobalAveragePool(kOnnxDomain, "GlobalAveragePool", GlobalPool);
+const RegisterKernel kGlobalMaxPool(kOnnxDomain, "GlobalMaxPool", GlobalPool);
 const RegisterKernel kAveragePool(kOnnxDomain, "AveragePool", Pool);
 const RegisterKernel kMaxPool(kOnnxDomain, "MaxPool", Pool);
 

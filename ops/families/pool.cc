@@ -1,4 +1,4 @@
-// MaxPool and AveragePool.
+// MaxPool and AveragePool, and their global forms.
 #include <algorithm>
 #include <optional>
 
@@ -33,11 +33,6 @@ constexpr char kNegativePadding[] =
 constexpr char kColumnMajorTensor[] =
     "storage_order 1 numbers each channel's spatial axes in column-major order, as ONNX's "
     "reference does; the text can be read to reverse the batch and channel axes too.";
-
-// Takes `other` in place of `value` if they differ and the other reading is asked for.
-void Dispute(const Call& call, std::string_view question, int64_t& value, int64_t other) {
-  if (value != other && call.OtherReading(question)) value = other;
-}
 
 // The number of windows that start before the end of the input.
 int64_t EarlyWindows(const WindowAxis& axis) {
@@ -74,7 +69,18 @@ void SettleLength(const Call& call, const Window& window, WindowAxis& axis) {
   }
 }
 
+// One window that covers each channel.
+absl::StatusOr<Window> GlobalWindow(const Call& call) {
+  ABSL_ASSIGN_OR_RETURN(Window window, ReadWindow(call, call.Input(0).dims()));
+  for (WindowAxis& axis : window.axes) {
+    axis.kernel = axis.input;
+    axis.output = 1;
+  }
+  return window;
+}
+
 absl::StatusOr<Window> PoolWindow(const Call& call) {
+  if (call.schema().FindAttribute("kernel_shape") == nullptr) return GlobalWindow(call);
   for (const char* flag : {"ceil_mode", "count_include_pad", "storage_order"}) {
     const int64_t value = call.Int(flag);
     if (value != 0 && value != 1) return Invalid(flag, " is ", value, "; expected 0 or 1");
@@ -272,6 +278,24 @@ const RegisterOperator kMaxPool({
           draw.Flag("storage_order");
           draw.OutputCount(IntSet::Between(1, std::ssize(draw.schema().outputs)).Or({1}));
         },
+});
+
+void DrawGlobalPool(Draw& draw) { draw.Input(0, {ImageShapes()}); }
+
+const RegisterOperator kGlobalAveragePool({
+    .name = "GlobalAveragePool",
+    .family = "pool",
+    .infer = Infer,
+    .reference = AveragePool,
+    .generate = DrawGlobalPool,
+});
+
+const RegisterOperator kGlobalMaxPool({
+    .name = "GlobalMaxPool",
+    .family = "pool",
+    .infer = Infer,
+    .reference = MaxPool,
+    .generate = DrawGlobalPool,
 });
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "ops/families/window.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
@@ -9,9 +8,6 @@
 
 namespace opdiff {
 namespace {
-
-// The product of two such values, plus a few more, fits int64.
-constexpr int64_t kMaxAttribute = std::numeric_limits<int32_t>::max();
 
 // In the order of AutoPad.
 const std::vector<std::string>& AutoPadNames() {
@@ -28,38 +24,11 @@ absl::StatusOr<AutoPad> ParseAutoPad(const std::string& name) {
   return static_cast<AutoPad>(found - names.begin());
 }
 
-// A list of as many values as `fallback` has, each at least `least`.
-absl::StatusOr<Dims> ReadList(const Call& call, std::string_view name, const Dims& fallback,
-                              int64_t least) {
-  Dims values = call.Ints(name, fallback);
-  if (values.size() != fallback.size()) {
-    return Invalid(name, " has ", values.size(), " values; expected ", fallback.size(),
-                   " for an input of rank ", call.Input(0).rank());
-  }
-  for (const int64_t value : values) {
-    if (value < least) return Invalid(name, " holds ", value, "; expected at least ", least);
-    if (value > kMaxAttribute) {
-      return TooLarge(name, " holds ", value, ", past the limit of ", kMaxAttribute);
-    }
-  }
-  return values;
-}
-
 int64_t FloorDivide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
 // How far the kernel may reach past the padded input. A pool's output is then empty.
 int64_t Overhang(const WindowAxis& axis, WindowUse use) {
   return use == WindowUse::kPool ? axis.stride : 0;
-}
-
-// Draws a list with one value for each axis, if the node is to have it.
-void DrawPerAxis(Draw& draw, std::string_view name, double probability, int64_t WindowAxis::* field,
-                 Window& window, const std::function<IntSet(const WindowAxis&)>& set) {
-  if (!draw.Has(name, probability)) return;
-  const Dims values =
-      draw.Ints(name, std::ssize(window.axes),
-                IntSets([&](const Dims& before) { return set(window.axes[before.size()]); }));
-  for (size_t i = 0; i < values.size(); ++i) window.axes[i].*field = values[i];
 }
 
 void DrawPads(Draw& draw, WindowUse use, Window& window) {
@@ -76,10 +45,10 @@ void DrawPads(Draw& draw, WindowUse use, Window& window) {
     const int64_t usual = std::min<int64_t>(axis.kernel - (use == WindowUse::kPool ? 1 : 0), 3);
     const int64_t missing = axis.Span() - axis.input;
     if (before.size() < count) {
-      return IntSet::Between(0, kMaxAttribute).Typically(missing / 2, usual);
+      return IntSet::Between(0, kMaxWindowAttribute).Typically(missing / 2, usual);
     }
     const int64_t fitting = missing - before[before.size() - count];
-    return IntSet::Between(std::max<int64_t>(fitting - Overhang(axis, use), 0), kMaxAttribute)
+    return IntSet::Between(std::max<int64_t>(fitting - Overhang(axis, use), 0), kMaxWindowAttribute)
         .Typically(fitting, usual);
   };
   const Dims pads = draw.Ints("pads", static_cast<int64_t>(2 * count), sets);
@@ -87,6 +56,15 @@ void DrawPads(Draw& draw, WindowUse use, Window& window) {
     window.axes[i].pad_begin = pads[i];
     window.axes[i].pad_end = pads[count + i];
   }
+}
+
+// Any length, of which about one sample in 300 is zero. Few runtimes take an image without channels
+// or pixels, and some hang on it.
+IntSet RarelyEmpty(const Dims& favourites) {
+  Dims weighted = {0};
+  while (weighted.size() < 100)
+    weighted.insert(weighted.end(), favourites.begin(), favourites.end());
+  return IntSet::Length(1).Or(weighted);
 }
 
 }  // namespace
@@ -119,7 +97,7 @@ std::vector<Tap> Window::Taps(int64_t position) const {
     std::vector<Tap> longer;
     for (const Tap& tap : taps) {
       for (int64_t k = 0; k < axis.kernel; ++k) {
-        const int64_t source = axis.Source(at[i], k);
+        const int64_t source = transposed ? axis.TransposedSource(at[i], k) : axis.Source(at[i], k);
         if (source < 0 || source >= axis.input) continue;
         longer.push_back({tap.kernel * axis.kernel + k, tap.input * axis.input + source});
       }
@@ -144,6 +122,26 @@ void Window::Slide() {
       axis.output = FloorDivide(axis.Padded() - axis.Span(), axis.stride) + 1;
     }
   }
+}
+
+absl::StatusOr<Dims> ReadList(const Call& call, std::string_view name, const Dims& fallback,
+                              int64_t least) {
+  Dims values = call.Ints(name, fallback);
+  if (values.size() != fallback.size()) {
+    return Invalid(name, " has ", values.size(), " values; expected ", fallback.size(),
+                   " for an input of rank ", call.Input(0).rank());
+  }
+  for (const int64_t value : values) {
+    if (value < least) return Invalid(name, " holds ", value, "; expected at least ", least);
+    if (value > kMaxWindowAttribute) {
+      return TooLarge(name, " holds ", value, ", past the limit of ", kMaxWindowAttribute);
+    }
+  }
+  return values;
+}
+
+void Dispute(const Call& call, std::string_view question, int64_t& value, int64_t other) {
+  if (value != other && call.OtherReading(question)) value = other;
 }
 
 absl::StatusOr<Window> ReadWindow(const Call& call, const Dims& x, const Dims* weights) {
@@ -187,25 +185,40 @@ absl::Status KernelDoesNotFit(const Window& window, size_t axis) {
 ShapeSet ImageShapes() {
   return {.rank = IntSet::Between(3, 5).Or({4}), .dim = [](int, const Dims& before) {
             if (before.empty()) return IntSet::Length().Typically(1, 2).Or({0, 1, 1, 1, 1, 1, 3});
-            return before.size() == 1 ? IntSet::Length().Or({8, 16, 16, 17}) : IntSet::Length();
+            return RarelyEmpty(before.size() == 1 ? Dims{8, 16, 16, 17} : Dims{2, 3, 4, 5, 6, 7});
           }};
 }
 
-Window DrawWindow(Draw& draw, const Dims& x, WindowUse use,
-                  const std::function<Dims(const std::vector<IntSet>&)>& draw_kernel) {
+void DrawPerAxis(Draw& draw, std::string_view name, double probability, int64_t WindowAxis::* field,
+                 Window& window, const std::function<IntSet(const WindowAxis&)>& set) {
+  if (!draw.Has(name, probability)) return;
+  const Dims values =
+      draw.Ints(name, std::ssize(window.axes),
+                IntSets([&](const Dims& before) { return set(window.axes[before.size()]); }));
+  for (size_t i = 0; i < values.size(); ++i) window.axes[i].*field = values[i];
+}
+
+Window DrawStrides(Draw& draw, const Dims& x) {
   Window window;
   for (size_t i = 2; i < x.size(); ++i) window.axes.push_back({.input = x[i]});
   if (draw.Has("auto_pad", 0.5)) {
     window.auto_pad = *ParseAutoPad(draw.String("auto_pad", AutoPadNames()));
   }
   DrawPerAxis(draw, "strides", 0.65, &WindowAxis::stride, window, [](const WindowAxis&) {
-    return IntSet::Between(1, kMaxAttribute).Typically(1, 2).Or({1, 2, 3, 3, 4});
+    return IntSet::Between(1, kMaxWindowAttribute).Typically(1, 2).Or({1, 2, 3, 3, 4});
   });
+  return window;
+}
+
+Window DrawWindow(Draw& draw, const Dims& x, WindowUse use,
+                  const std::function<Dims(const std::vector<IntSet>&)>& draw_kernel) {
+  Window window = DrawStrides(draw, x);
 
   // Pads are drawn last and make room for any kernel, except that VALID has none.
   const bool padded = window.auto_pad != AutoPad::kValid;
   const auto longest = [&](const WindowAxis& axis) {
-    return padded ? kMaxAttribute : std::min(axis.input + Overhang(axis, use), kMaxAttribute);
+    return padded ? kMaxWindowAttribute
+                  : std::min(axis.input + Overhang(axis, use), kMaxWindowAttribute);
   };
   std::vector<IntSet> lengths;
   for (const WindowAxis& axis : window.axes) {
@@ -222,7 +235,7 @@ Window DrawWindow(Draw& draw, const Dims& x, WindowUse use,
   for (size_t i = 0; i < kernel.size(); ++i) window.axes[i].kernel = kernel[i];
 
   DrawPerAxis(draw, "dilations", 0.4, &WindowAxis::dilation, window, [&](const WindowAxis& axis) {
-    if (axis.kernel == 1) return IntSet::Between(1, kMaxAttribute).Typically(1, 3);
+    if (axis.kernel == 1) return IntSet::Between(1, kMaxWindowAttribute).Typically(1, 3);
     const int64_t gaps = axis.kernel - 1;
     const int64_t fitting = (axis.input - 1) / gaps + (padded && use != WindowUse::kPool ? 1 : 0);
     return IntSet::Between(1, (longest(axis) - 1) / gaps)

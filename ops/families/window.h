@@ -28,6 +28,11 @@ struct WindowAxis {
   int64_t Padded() const { return pad_begin + input + pad_end; }
   // The input coordinate of kernel element `k` for output coordinate `o`. It may lie outside.
   int64_t Source(int64_t o, int64_t k) const { return o * stride - pad_begin + k * dilation; }
+  // Likewise for a transposed convolution, whose pads crop the output. -1 between two inputs.
+  int64_t TransposedSource(int64_t o, int64_t k) const {
+    const int64_t strided = o + pad_begin - k * dilation;
+    return strided % stride == 0 ? strided / stride : -1;
+  }
 };
 
 enum class AutoPad : uint8_t { kNotSet, kValid, kSameUpper, kSameLower };
@@ -41,6 +46,8 @@ struct Tap {
 struct Window {
   AutoPad auto_pad = AutoPad::kNotSet;
   std::vector<WindowAxis> axes;
+  // Whether the kernel slides over the output, once for each input.
+  bool transposed = false;
 
   bool same() const { return auto_pad == AutoPad::kSameUpper || auto_pad == AutoPad::kSameLower; }
 
@@ -62,6 +69,16 @@ struct Window {
   void Slide();
 };
 
+// The largest stride, dilation or pad. The product of two, plus a few more, fits int64.
+inline constexpr int64_t kMaxWindowAttribute = INT32_MAX;
+
+// A list of as many values as `fallback` has, each at least `least`.
+absl::StatusOr<Dims> ReadList(const Call& call, std::string_view name, const Dims& fallback,
+                              int64_t least);
+
+// Takes `other` in place of `value` if they differ and the other reading is asked for.
+void Dispute(const Call& call, std::string_view question, int64_t& value, int64_t other);
+
 // Reads and checks auto_pad, pads, strides, dilations and kernel_shape for an input [N, C, D1, …].
 // The kernel is that of `weights` [_, _, k1, …] if they are given. The result has not slid yet.
 absl::StatusOr<Window> ReadWindow(const Call& call, const Dims& x, const Dims* weights = nullptr);
@@ -71,6 +88,13 @@ absl::Status KernelDoesNotFit(const Window& window, size_t axis);
 
 // Inputs [N, C, D1, …] with one to three spatial axes, often with whole channel blocks.
 ShapeSet ImageShapes();
+
+// Draws a list with one value for each axis, if the node is to have it.
+void DrawPerAxis(Draw& draw, std::string_view name, double probability, int64_t WindowAxis::* field,
+                 Window& window, const std::function<IntSet(const WindowAxis&)>& set);
+
+// Draws auto_pad and strides for an input of dimensions `x`.
+Window DrawStrides(Draw& draw, const Dims& x);
 
 // A convolution's kernel must fit the padded input. A pool's may pass it by a stride, and its
 // samples keep clear of windows that hold only padding.

@@ -146,9 +146,12 @@ void Extrapolate(const std::vector<std::vector<Integer>>& outside, double value,
     if (any.hi == 0) continue;
     if (IsFloat(y.dtype())) {
       y.Set(i, Select(any, Real::Constant(y.dtype(), value), y.StoredReal(i)));
-    } else {
-      y.Set(i, Select(any, RoundedEitherWay(y.dtype(), value, value, value), y.Get<Integer>(i)));
+      continue;
     }
+    Integer fill = RoundedEitherWay(y.dtype(), value, value, value);
+    // The text does not say how the float becomes a bool. By Cast's rule, any but 0 is true.
+    if (y.dtype() == DType::kBool && value != 0) fill = Hull(fill, Integer::Constant(y.dtype(), 1));
+    y.Set(i, Select(any, fill, y.Get<Integer>(i)));
   }
 }
 

@@ -225,5 +225,12 @@ TEST(UpsampleNearest3d, StepsByTheInverseScaleOrTheRatioOfLengths) {
   EXPECT_THAT(Refusal(widened(0, 0)), HasSubstr("output_size is [1,1,0]; expected [D,H,W]"));
 }
 
+TEST(Resize, ANonzeroExtrapolationValueMayBeCastToTrue) {
+  const Case c = OneNode(
+      "Resize", {Tensor(DType::kBool, {2}), F32({2}, {2, 3}), std::nullopt, I64({1}, {2})},
+      {{"coordinate_transformation_mode", "tf_crop_and_resize"}, {"extrapolation_value", -0.25F}});
+  EXPECT_EQ(Illegal(c, {Tensor::FromInts(DType::kBool, {2}, {1, 1})}), "");
+}
+
 }  // namespace
 }  // namespace opdiff

@@ -1,30 +1,22 @@
 #include "fuzzers/generator.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "fuzzers/grower.h"
 #include "fuzzers/perturb.h"
 
 namespace opdiff {
 namespace {
 
+constexpr double kIdiomShare = 1.0 / 3;
+
 std::optional<Plan> TryPlan(const Case& c) {
   const absl::StatusOr<Evaluator> values = Evaluate(c, nullptr, kGenerationBudget);
   if (!values.ok() || c.nodes.empty()) return std::nullopt;
   return PlanOf(c, *values);
-}
-
-// Hints for a node that takes `value`: as its first input that fits, or as a later one.
-Hints Consuming(const NamedTensor& value, Rng& rng) {
-  Hints hints{.consume = value.name};
-  if (rng.Chance(0.25)) {
-    Dims dims = value.tensor.dims();
-    if (dims.size() >= 2 && rng.Chance(0.3))
-      std::swap(dims[dims.size() - 1], dims[dims.size() - 2]);
-    hints.inputs.push_back(InputHint{.dtype = value.tensor.dtype(), .dims = dims});
-  }
-  return hints;
 }
 
 // A step that takes over the link into `input`, which then reads the step's output.
@@ -35,7 +27,34 @@ Step Splice(const Operator* op, InputHint& input, Rng& rng) {
   return step;
 }
 
+// Removes a step. Its consumers read its first input instead, where that fits them.
+void Bypass(Plan& plan, std::vector<Step>::iterator at) {
+  const Hints hints = std::move(at->hints);
+  plan.steps.erase(at);
+  if (hints.inputs.empty() || !hints.inputs[0] || hints.outputs.empty()) return;
+  ForEachInput(plan, [&](InputHint& input) {
+    if (input.link == hints.outputs[0]) input.link = hints.inputs[0]->link;
+  });
+}
+
 }  // namespace
+
+int CountParts(const Case& c) {
+  std::vector<std::set<std::string>> parts;
+  for (const Node& node : c.nodes) {
+    std::set<std::string> joined(node.inputs.begin(), node.inputs.end());
+    joined.insert(node.outputs.begin(), node.outputs.end());
+    joined.erase("");
+    std::erase_if(parts, [&](const std::set<std::string>& part) {
+      if (absl::c_none_of(node.inputs, [&](const auto& x) { return part.contains(x); }))
+        return false;
+      joined.insert(part.begin(), part.end());
+      return true;
+    });
+    parts.push_back(std::move(joined));
+  }
+  return static_cast<int>(parts.size());
+}
 
 absl::StatusOr<std::vector<const Operator*>> SelectOperators(
     const std::vector<std::string>& names) {
@@ -62,7 +81,14 @@ absl::StatusOr<std::vector<const Operator*>> SelectOperators(
 }
 
 Generator::Generator(std::vector<const Operator*> ops, int max_nodes)
-    : ops_(std::move(ops)), max_nodes_(max_nodes) {}
+    : ops_(std::move(ops)), max_nodes_(max_nodes) {
+  if (max_nodes == 1) return;
+  for (const Idiom& idiom : Idioms()) {
+    if (std::optional<Pattern> pattern = Pattern::For(idiom, ops_)) {
+      patterns_.push_back(*std::move(pattern));
+    }
+  }
+}
 
 bool Generator::Covers(const Case& c) const {
   return absl::c_all_of(c.nodes, [&](const Node& node) {
@@ -70,30 +96,58 @@ bool Generator::Covers(const Case& c) const {
   });
 }
 
-bool Generator::Grow(CaseBuilder& builder, Rng& rng) const {
-  for (int attempt = 0; attempt < 24; ++attempt) {
-    const std::vector<NamedTensor>& values = builder.scope().values;
-    const NamedTensor& value = rng.Chance(0.8) ? values.back() : rng.Pick(values);
-    if (builder.Add(*rng.Pick(ops_), Consuming(value, rng)).ok()) return true;
+// The graph is built around one node, whose operator picks the opset and the kind of tensor. Were
+// that node always the first, operators that need a certain rank or type would seldom follow
+// others.
+std::optional<Case> Generator::TryGraph(int nodes, Rng& rng) const {
+  const Operator& anchor = *rng.Pick(ops_);
+  const int opset = SampleOnnxOpset(anchor, rng);
+  CaseBuilder alone(opset, rng);
+  if (nodes == 1) return alone.Add(anchor).ok() ? std::optional(alone.Finish()) : std::nullopt;
+
+  Grower grower(ops_, opset, rng);
+  Hints hints;
+  if (rng.Chance(0.6) && alone.Add(anchor).ok() && !alone.nodes()[0].inputs.empty()) {
+    const Tensor& x = alone.values().Find(alone.nodes()[0].inputs[0])->nominal();
+    int64_t producers = x.size() == 0 ? 0 : rng.Between(1, std::min(nodes - 1, 2));
+    for (; producers > 0 && grower.AddProducer(x.type()); --producers) {
+      hints.consume = grower.Last().name;
+    }
   }
-  return false;
+  if (!grower.AddTelling(anchor, hints) && !grower.AddTelling(anchor, hints) &&
+      hints.consume.empty()) {
+    return std::nullopt;
+  }
+  while (grower.builder().nodes().size() < nodes && grower.AddConsumer()) {
+  }
+  std::vector<std::string> also;
+  if (rng.Chance(0.15)) also.push_back(rng.Pick(grower.builder().nodes()).outputs[0]);
+  return grower.builder().Finish(also);
 }
 
 Case Generator::Graph(int nodes, Rng& rng) const {
   while (true) {
-    const Operator& first = *rng.Pick(ops_);
-    CaseBuilder builder(SampleOnnxOpset(first, rng), rng);
-    if (!builder.Add(first).ok()) continue;
-    while (builder.nodes().size() < nodes && Grow(builder, rng)) {
-    }
-    std::vector<std::string> also;
-    if (rng.Chance(0.15)) also.push_back(rng.Pick(builder.nodes()).outputs[0]);
-    return builder.Finish(also);
+    if (std::optional<Case> c = TryGraph(nodes, rng)) return *std::move(c);
   }
 }
 
+std::optional<Case> Generator::TryIdiom(Rng& rng) const {
+  const Pattern& pattern = rng.Pick(patterns_);
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    std::optional<Case> c = pattern.Draw(ops_, rng);
+    if (!c) continue;
+    // A near miss, which an optimiser must tell from the pattern that it may rewrite.
+    std::optional<Case> mutant = rng.Chance(0.5) ? TryMutant(*c, rng) : std::nullopt;
+    return mutant ? mutant : c;
+  }
+  return std::nullopt;
+}
+
 Case Generator::Fresh(Rng& rng) const {
-  const bool single = max_nodes_ == 1 || rng.Chance(0.5);
+  if (!patterns_.empty() && rng.Chance(kIdiomShare)) {
+    if (std::optional<Case> c = TryIdiom(rng)) return *std::move(c);
+  }
+  const bool single = max_nodes_ == 1 || rng.Chance(0.6);
   return Graph(single ? 1 : static_cast<int>(rng.Between(2, max_nodes_)), rng);
 }
 
@@ -117,14 +171,14 @@ void Generator::Restructure(Plan& plan, Rng& rng) const {
     std::optional<InputHint>& input = inputs[rng.Chance(0.7) ? 0 : rng.Below(std::ssize(inputs))];
     if (input) plan.steps.insert(at, Splice(rng.Pick(ops_), *input, rng));
   } else if (kind < 0.9 && plan.steps.size() > 1) {
-    plan.steps.erase(at);
+    Bypass(plan, at);
   } else if (!at->hints.outputs.empty()) {
     const std::string& name = at->hints.outputs[0];
     if (std::erase(plan.outputs, name) == 0) plan.outputs.push_back(name);
   }
 }
 
-Case Generator::Mutate(const Case& parent, Rng& rng) const {
+std::optional<Case> Generator::TryMutant(const Case& parent, Rng& rng) const {
   const std::optional<Plan> original = TryPlan(parent);
   for (int attempt = 0; original && attempt < 4; ++attempt) {
     Plan plan = *original;
@@ -136,13 +190,18 @@ Case Generator::Mutate(const Case& parent, Rng& rng) const {
         Perturb(plan, rng);
       }
     }
-    CaseBuilder builder(plan.onnx_opset, rng);
-    AddSteps(plan, builder);
-    if (builder.nodes().empty() || (grow && !Grow(builder, rng))) continue;
-    Case mutant = builder.Finish(grow ? std::vector<std::string>() : plan.outputs);
-    if (mutant != parent) return mutant;
+    Grower grower(ops_, plan.onnx_opset, rng);
+    AddSteps(plan, grower.builder());
+    if (grower.builder().nodes().empty() || (grow && !grower.AddConsumer())) continue;
+    Case mutant = grower.builder().Finish(grow ? std::vector<std::string>() : plan.outputs);
+    if (mutant != parent && CountParts(mutant) <= CountParts(parent)) return mutant;
   }
-  return Fresh(rng);
+  return std::nullopt;
+}
+
+Case Generator::Mutate(const Case& parent, Rng& rng) const {
+  std::optional<Case> mutant = TryMutant(parent, rng);
+  return mutant ? *std::move(mutant) : Fresh(rng);
 }
 
 Case Generator::Cross(const Case& first, const Case& second, Rng& rng) const {
@@ -162,7 +221,9 @@ Case Generator::Cross(const Case& first, const Case& second, Rng& rng) const {
   }
   plan->steps.push_back(std::move(step));
   CaseBuilder builder(plan->onnx_opset, rng);
-  return AddSteps(*plan, builder) == 0 ? builder.Finish() : Mutate(first, rng);
+  if (AddSteps(*plan, builder) > 0) return Mutate(first, rng);
+  Case cross = builder.Finish();
+  return CountParts(cross) <= CountParts(first) ? cross : Mutate(first, rng);
 }
 
 }  // namespace opdiff

@@ -1,17 +1,22 @@
 // Makes the cases of a campaign: new ones, mutants and crosses. All are valid by construction.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/case.h"
 #include "core/rng.h"
+#include "fuzzers/idioms.h"
 #include "fuzzers/plan.h"
 
 namespace opdiff {
 
 // The operators with these names, qualified names or families; all of them for an empty list.
 absl::StatusOr<std::vector<const Operator*>> SelectOperators(const std::vector<std::string>& names);
+
+// The number of parts of a graph that share no value.
+int CountParts(const Case& c);
 
 class Generator {
  public:
@@ -21,7 +26,7 @@ class Generator {
   // Whether a case has only the chosen operators.
   bool Covers(const Case& c) const;
 
-  // A single node or a graph.
+  // A single node, a graph, or an idiom, which may be longer than `max_nodes`.
   Case Fresh(Rng& rng) const;
 
   // A connected graph that aims at this many nodes.
@@ -34,12 +39,15 @@ class Generator {
   Case Cross(const Case& first, const Case& second, Rng& rng) const;
 
  private:
-  bool Grow(CaseBuilder& builder, Rng& rng) const;
+  std::optional<Case> TryGraph(int nodes, Rng& rng) const;
+  std::optional<Case> TryIdiom(Rng& rng) const;
+  std::optional<Case> TryMutant(const Case& parent, Rng& rng) const;
   void Restructure(Plan& plan, Rng& rng) const;
   const Operator* Relative(const Operator& op, Rng& rng) const;
 
   std::vector<const Operator*> ops_;
   int max_nodes_;
+  std::vector<Pattern> patterns_;
 };
 
 }  // namespace opdiff

@@ -1,5 +1,9 @@
 #include "fuzzers/generator.h"
 
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "checker/oracle.h"
 #include "ops/testing/cases.h"
 
 namespace opdiff {
@@ -27,18 +31,71 @@ TEST(Generator, MutantsAndCrossesStayValidAndSmall) {
 TEST(Generator, ASeedNamesItsCases) {
   Rng first(7);
   Rng second(7);
-  for (int i = 0; i < 100; ++i) ASSERT_EQ(Everything(5).Fresh(first), Everything(5).Fresh(second));
+  const Generator one = Everything(5);
+  const Generator other = Everything(5);
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(one.Fresh(first), other.Fresh(second));
 }
 
 TEST(Generator, GraphsReachTheirSizeAndRebuildFromTheirPlan) {
   Rng rng(1);
+  const Generator generator = Everything(5);
   int full = 0;
   for (int i = 0; i < 200; ++i) {
-    const Case c = Everything(5).Graph(5, rng);
+    const Case c = generator.Graph(5, rng);
     full += c.nodes.size() == 5 ? 1 : 0;
     ASSERT_EQ(Build(PlanOf(c, Evaluate(c).value()), rng).value(), c);
   }
   EXPECT_GT(full, 180);
+}
+
+TEST(Generator, MostOutputsAreDecisiveAndFewAreEmpty) {
+  const Generator generator = Everything(5);
+  Rng rng(1);
+  for (const auto& [nodes, share] : {std::pair{1, 0.9}, {5, 0.8}}) {
+    Decisiveness total;
+    int empty = 0;
+    for (int i = 0; i < 1000; ++i) {
+      const Decisiveness count = Oracle(generator.Graph(nodes, rng)).CountDecisive();
+      total.elements += count.elements;
+      total.decisive += count.decisive;
+      empty += count.elements == 0 ? 1 : 0;
+    }
+    EXPECT_GT(total.decisive, share * total.elements) << nodes;
+    EXPECT_LT(empty, 100) << nodes;
+  }
+}
+
+TEST(Generator, EveryOperatorWithAnInputFollowsOthers) {
+  const Generator generator = Everything(5);
+  Rng rng(1);
+  std::map<std::string, int> consumers;
+  // An even share would be 80 for each operator.
+  for (size_t i = 0; i < 20 * Operators().size(); ++i) {
+    const Case c = generator.Graph(5, rng);
+    const auto computed = [&](const std::string& x) { return !x.empty() && !FindLeaf(c, x); };
+    for (const Node& node : c.nodes) consumers[node.op] += absl::c_any_of(node.inputs, computed);
+  }
+  for (const Operator& op : Operators()) {
+    if (!op.schemas.back().inputs.empty()) EXPECT_GE(consumers[op.name], 4) << op.name;
+  }
+}
+
+TEST(Generator, MutantsStayConnected) {
+  const Generator generator = Everything(5);
+  Rng rng(1);
+  int apart = 0;
+  for (int i = 0; i < 500; ++i) {
+    apart += CountParts(generator.Mutate(generator.Graph(4, rng), rng)) > 1 ? 1 : 0;
+  }
+  EXPECT_LE(apart, 1);
+}
+
+TEST(CountParts, NodesAreJoinedByAnyValueThatTheyShare) {
+  Case c{
+      .nodes = {{.inputs = {"a", ""}, .outputs = {"b"}}, {.inputs = {"c", ""}, .outputs = {"d"}}}};
+  EXPECT_EQ(CountParts(c), 2);
+  c.nodes.push_back({.inputs = {"a", "d"}, .outputs = {"e"}});
+  EXPECT_EQ(CountParts(c), 1);
 }
 
 TEST(SelectOperators, TakesNamesAndFamilies) {

@@ -21,6 +21,7 @@ struct BuiltInWorker {
 constexpr BuiltInWorker kWorkers[] = {
     {"ort", "opdiff-ort"},
     {"ort:noopt", "opdiff-ort", Optimization::kNone},
+    {"torch", "opdiff-torch"},
 };
 
 constexpr char kForms[] = "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
@@ -55,8 +56,12 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(std::string_view spec,
   if (spec.substr(0, spec.find(':')) == kHighwayBackend) return MakeHighwayBackend(spec);
   for (const BuiltInWorker& worker : kWorkers) {
     if (spec != worker.name) continue;
-    return MakeProcessBackend(worker.name, {SiblingProgram(worker.program)}, options,
-                              worker.optimization);
+    const std::filesystem::path program = SiblingProgram(worker.program);
+    if (!std::filesystem::exists(program)) {
+      return Invalid("backend ", spec, ": ", program.native(), " is missing; `./dev build ",
+                     worker.program, "` builds it");
+    }
+    return MakeProcessBackend(worker.name, {program}, options, worker.optimization);
   }
   return Invalid("unknown backend '", spec, "'; expected ", absl::StrJoin(BuiltInBackends(), ", "),
                  ", ", kForms);

@@ -12,8 +12,8 @@ namespace opdiff::cli {
 namespace {
 
 constexpr char kBackendsHelp[] =
-    "reference, recorded, highway, highway:<target>, ort, ort:noopt, NAME=grpc://HOST:PORT or "
-    "NAME=exec:COMMAND";
+    "reference, recorded, highway, highway:<target>, ort, ort:noopt, torch, "
+    "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
 
 // A list is given with commas, or by repeating its flag.
 void AddList(CLI::App& app, const std::string& name, std::vector<std::string>& list,

@@ -1,0 +1,13 @@
+// Tells ATen's admitted gaps from its other errors.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace opdiff::aten {
+
+// Unsupported if the message names a missing kernel or a restriction; otherwise internal.
+absl::Status Explain(std::string_view op, std::string_view message);
+
+}  // namespace opdiff::aten

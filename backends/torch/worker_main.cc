@@ -1,0 +1,12 @@
+// opdiff-torch: libtorch's ATen behind the service `Backend`.
+#include "backends/backend_service.h"
+#include "backends/local.h"
+#include "backends/torch/mapping.h"
+#include "backends/worker.h"
+
+int main() {
+  const std::unique_ptr<opdiff::Backend> torch =
+      opdiff::MakeLocalBackend({"torch", "torch", opdiff::aten::Version()}, opdiff::aten::Run);
+  opdiff::BackendService service({torch.get()});
+  return opdiff::ServeWorker(service);
+}

@@ -16,8 +16,14 @@ DType ResultType(const Call& call) {
 }
 
 absl::StatusOr<TensorTypes> Infer(const Elementwise& row, const Call& call) {
+  if (row.check != nullptr) ABSL_RETURN_IF_ERROR(row.check(call));
   Dims dims;
   for (int i = 0; i < call.input_count(); ++i) {
+    if (i > 0 && call.opset() < row.broadcasts_since && call.Input(i).dims() != dims) {
+      return Invalid("input ", i, " has dims ", ToString(call.Input(i).dims()), "; expected ",
+                     ToString(dims), ", as there is no broadcasting before opset ",
+                     row.broadcasts_since);
+    }
     ABSL_ASSIGN_OR_RETURN(dims, Broadcast(dims, call.Input(i).dims()));
     if (row.unidirectional && dims != call.Input(0).dims()) {
       return Invalid("input ", i, " has dims ", ToString(call.Input(i).dims()),
@@ -47,6 +53,20 @@ Operand NotableScalar(ValueSet values) {
   return {.shape = ShapeSet::Exactly({}), .values = std::move(values), .constant = 0.8};
 }
 
+// A copy in which some elements are a step up or down: a comparison in a narrower type misses that.
+Tensor Neighbours(Tensor x, Draw& draw) {
+  const IntSet steps = IntSet::OneOf({0, 0, 1, -1});
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const int64_t step = draw.Choose(steps, std::nullopt);
+    if (IsFloat(x.dtype())) {
+      x.SetFloat(i, x.Float(i) * (1 + static_cast<double>(step) * FormatOf(x.dtype()).epsilon));
+    } else {
+      x.SetInt(i, x.Int(i) + step);
+    }
+  }
+  return x;
+}
+
 void Generate(const Elementwise& row, Draw& draw) {
   const std::vector<Formal>& formals = draw.schema().inputs;
   const int count = formals.back().arity == Formal::Arity::kVariadic
@@ -56,10 +76,18 @@ void Generate(const Elementwise& row, Draw& draw) {
   const int64_t scalar =
       count > 1 ? draw.Choose(IntSet::OneOf({-1, -1, -1, -1, -1, 0, 1, 1}), std::nullopt, -1) : -1;
   Dims dims;
+  Tensor first;
   ValueSet values = row.values;
   for (int i = 0; i < count; ++i) {
+    if (i == 1 && row.compares && draw.Hint(i) == nullptr &&
+        draw.Choose(IntSet::OneOf({0, 0, 1}), std::nullopt) == 1) {
+      draw.SetInput(i, Neighbours(first, draw), Operand().constant);
+      continue;
+    }
     Operand operand{.values = values};
-    if (i == scalar && draw.Hint(i) == nullptr) {
+    if (draw.opset() < row.broadcasts_since) {
+      if (i > 0) operand.shape = ShapeSet::Exactly(dims);
+    } else if (i == scalar && draw.Hint(i) == nullptr) {
       operand = NotableScalar(values);
     } else if (i > 0 && row.unidirectional) {
       operand.shape = ShapeSet::BroadcastTo(dims);
@@ -67,13 +95,14 @@ void Generate(const Elementwise& row, Draw& draw) {
       operand.shape = ShapeSet::BroadcastWith(dims);
     }
     const Tensor x = draw.Input(i, operand);
+    if (i == 0) first = x;
     if (i == 0 && row.later_values != nullptr) values = row.later_values(x.dtype());
     const absl::StatusOr<Dims> joint = Broadcast(dims, x.dims());
     if (!joint.ok() || !CheckDims(*joint).ok()) return draw.Fail();
     dims = *joint;
   }
   for (const Parameter& parameter : row.parameters) draw.Float(parameter.name, parameter.values);
-  if (row.draw_attributes != nullptr) row.draw_attributes(draw);
+  if (row.draw_attributes != nullptr) row.draw_attributes(draw, first.dtype());
 }
 
 }  // namespace

@@ -22,9 +22,13 @@ struct Element {
   absl::Span<const double> parameters;
   int64_t index = 0;
 
+  // The element of an input that lands here.
+  int64_t source(size_t input) const {
+    return BroadcastSource(io.in(input).dims(), io.out().dims(), index);
+  }
   template <typename Number>
   Number Get(size_t input) const {
-    return io.in(input).Get<Number>(BroadcastSource(io.in(input).dims(), io.out().dims(), index));
+    return io.in(input).Get<Number>(source(input));
   }
   Real real(size_t input = 0) const { return Get<Real>(input); }
   Integer integer(size_t input = 0) const { return Get<Integer>(input); }
@@ -70,7 +74,13 @@ struct Elementwise {
   // Whether the later inputs must broadcast to the dims of the first.
   bool unidirectional = false;
   // Draws the attributes that are not floats.
-  void (*draw_attributes)(Draw&) = nullptr;
+  void (*draw_attributes)(Draw&, DType first) = nullptr;
+  // Checks those attributes.
+  absl::Status (*check)(const Call&) = nullptr;
+  // Before this opset, all inputs have the same dims.
+  int broadcasts_since = 0;
+  // Whether the second input is often drawn equal or next to the first, element by element.
+  bool compares = false;
 };
 
 // `const RegisterElementwise kTable("unary", {{.name = "Floor", …}, …});`

@@ -4,12 +4,12 @@
 
 #include "kernels/convert.h"
 #include "kernels/target.h"
+#include "kernels/transcendental.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/unary.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Must follow foreach_target.h.
-#include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,56 +26,64 @@ void Map(D d, hn::TFromD<D>* values, size_t count, F f) {
   }
 }
 
-template <typename V>
-HWY_INLINE V Clip(V x, V lo, V hi) {
-  return hn::Min(hn::Max(x, lo), hi);
-}
-
-// Highway's Tanh holds for finite arguments. Beyond ±20 the result rounds to ±1 in either type.
-template <typename D, typename V>
-HWY_INLINE V TanhOfAny(D d, V x) {
-  const auto nan = hn::IsNaN(x);
-  const V finite = Clip(hn::IfThenZeroElse(nan, x), hn::Set(d, -20), hn::Set(d, 20));
-  return hn::IfThenElse(nan, x, hn::Tanh(d, finite));
-}
-
-// With e = exp(-|x|), which cannot overflow, this is 1 / (1 + e) above zero and e / (1 + e) below.
-template <typename D, typename V>
-HWY_INLINE V Sigmoid(D d, V x) {
-  const V one = hn::Set(d, 1);
-  const V underflow = hn::Set(d, sizeof(hn::TFromD<D>) == 4 ? 104 : 746);
-  const auto in_range = hn::Lt(hn::Abs(x), underflow);
-  const V exponent = hn::IfThenElseZero(in_range, hn::Neg(hn::Abs(x)));
-  const V e = hn::IfThenElseZero(in_range, hn::Exp(d, exponent));
-  const V y = hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(one, e));
-  return hn::IfThenElse(hn::IsNaN(x), x, y);
-}
-
 template <typename T>
 HWY_NOINLINE void WholeVectors(const UnaryOp& op, T* values, size_t count) {
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const V zero = hn::Zero(d);
   const V one = hn::Set(d, 1);
+  const V infinity = hn::Inf(d);
   const V alpha = hn::Set(d, static_cast<T>(op.alpha));
   const V beta = hn::Set(d, static_cast<T>(op.beta));
   const auto map = [&](auto f) HWY_ATTR { Map(d, values, count, f); };
   switch (op.function) {
+    case Unary::kAbs:
+      return map([&](V x) HWY_ATTR { return hn::Abs(x); });
+    case Unary::kNeg:
+      return map([&](V x) HWY_ATTR { return hn::Neg(x); });
+    case Unary::kSign:
+      return map([&](V x) HWY_ATTR {
+        return hn::IfThenElse(hn::Gt(hn::Abs(x), zero), hn::CopySignToAbs(one, x), x);
+      });
     case Unary::kFloor:
       return map([&](V x) HWY_ATTR { return hn::Floor(x); });
+    case Unary::kCeil:
+      return map([&](V x) HWY_ATTR { return hn::Ceil(x); });
+    case Unary::kRound:
+      return map([&](V x) HWY_ATTR { return hn::Round(x); });
+    case Unary::kReciprocal:
+      // The portable target does not divide by zero.
+      return map([&](V x) HWY_ATTR {
+        return hn::IfThenElse(hn::Eq(x, zero), hn::CopySignToAbs(infinity, x), hn::Div(one, x));
+      });
+    case Unary::kSqrt:
+      return map([&](V x) HWY_ATTR { return hn::Sqrt(x); });
+    case Unary::kIsNan:
+      return map([&](V x) HWY_ATTR { return hn::IfThenElseZero(hn::IsNaN(x), one); });
+    case Unary::kIsInf:
+      return map([&](V x) HWY_ATTR {
+        return hn::IfThenElseZero(hn::IsInf(x), hn::IfThenElse(hn::Lt(x, zero), alpha, beta));
+      });
     case Unary::kRelu:
       return map([&](V x) HWY_ATTR { return hn::IfThenZeroElse(hn::Lt(x, zero), x); });
     case Unary::kLeakyRelu:
       return map([&](V x)
                      HWY_ATTR { return hn::IfThenElse(hn::Lt(x, zero), hn::Mul(alpha, x), x); });
-    case Unary::kTanh:
-      return map([&](V x) HWY_ATTR { return TanhOfAny(d, x); });
-    case Unary::kSigmoid:
-      return map([&](V x) HWY_ATTR { return Sigmoid(d, x); });
+    case Unary::kThresholdedRelu:
+      return map([&](V x) HWY_ATTR { return hn::IfThenElseZero(hn::Gt(x, alpha), x); });
     case Unary::kHardSigmoid:
-      return map([&](V x) HWY_ATTR { return Clip(hn::MulAdd(alpha, x, beta), zero, one); });
+      return map([&](V x) HWY_ATTR { return hn::Clamp(hn::MulAdd(alpha, x, beta), zero, one); });
+    case Unary::kHardSwish:
+      return map([&](V x) HWY_ATTR {
+        const V ramp = hn::MulAdd(hn::Set(d, T{1} / 6), x, hn::Set(d, T{0.5}));
+        return hn::Mul(x, hn::Clamp(ramp, zero, one));
+      });
+    case Unary::kSoftsign:
+      return map([&](V x) HWY_ATTR { return hn::Div(x, hn::Add(one, hn::Abs(x))); });
     case Unary::kClip:
-      return map([&](V x) HWY_ATTR { return Clip(x, alpha, beta); });
+      return map([&](V x) HWY_ATTR { return hn::Min(hn::Max(x, alpha), beta); });
+    default:
+      return ApplyTranscendental(op, absl::MakeSpan(values, count));
   }
 }
 

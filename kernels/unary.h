@@ -9,13 +9,48 @@
 namespace opdiff::kernels {
 
 enum class Unary : uint8_t {
+  // Arithmetic.
+  kAbs,
+  kNeg,
+  kSign,
   kFloor,
+  kCeil,
+  kRound,  // Ties go to even.
+  kReciprocal,
+  kSqrt,
+  kIsNan,  // 1 or 0.
+  kIsInf,  // alpha for -infinity, beta for +infinity, else 0.
   kRelu,
-  kLeakyRelu,  // alpha is the slope below zero.
+  kLeakyRelu,        // alpha is the slope below zero.
+  kThresholdedRelu,  // x above alpha, else 0.
+  kHardSigmoid,      // alpha × x + beta, clipped to [0, 1].
+  kHardSwish,
+  kSoftsign,
+  kClip,  // To [alpha, beta]; beta wins where they cross.
+
+  // Transcendental.
+  kExp,
+  kLog,
+  kErf,
+  kSin,
+  kCos,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
   kTanh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
   kSigmoid,
-  kHardSigmoid,  // alpha × x + beta, clipped to [0, 1].
-  kClip,         // To [alpha, beta]; beta wins where they cross.
+  kSelu,  // beta × (x above zero, else alpha × (exp(x) - 1)).
+  kCelu,  // x above zero, else alpha × (exp(x / alpha) - 1).
+  kGelu,
+  kGeluByTanh,
+  kSoftplus,
+  kMish,
 };
 
 struct UnaryOp {

@@ -32,6 +32,61 @@ RegisterKernel Row(const char* name, Unary function) {
   });
 }
 
+// A function of floats whose schema also takes integers.
+RegisterKernel Row(const char* name, Unary function, Tensor (*of_integers)(const Tensor&)) {
+  return Row(name, [=](const Call& call, const TensorType& y) {
+    return IsFloat(y.dtype) ? Apply({function}, call.Input(0)) : of_integers(call.Input(0));
+  });
+}
+
+// `operand` wraps, so -1 has every bit set in an unsigned type too.
+Tensor WithScalar(Binary function, const Tensor& x, int operand) {
+  Tensor scalar(x.dtype(), {});
+  scalar.SetInt(0, operand);
+  return Apply(function, x, scalar, x.dims());
+}
+
+Tensor IntegerNeg(const Tensor& x) { return WithScalar(Binary::kMul, x, -1); }
+
+Tensor IntegerAbs(const Tensor& x) {
+  return kSigned.contains(x.dtype()) ? Apply(Binary::kMax, x, IntegerNeg(x), x.dims()) : x;
+}
+
+Tensor IntegerSign(const Tensor& x) {
+  const Tensor capped = WithScalar(Binary::kMin, x, 1);
+  return kSigned.contains(x.dtype()) ? WithScalar(Binary::kMax, capped, -1) : capped;
+}
+
+Tensor BitwiseNot(const Call& call, const TensorType&) {
+  return WithScalar(Binary::kAdd, IntegerNeg(call.Input(0)), -1);
+}
+
+Tensor Not(const Call& call, const TensorType& y) {
+  const Tensor bit = kernels::Cast(call.Input(0), DType::kInt8);
+  return kernels::Cast(WithScalar(Binary::kAdd, bit, -1), y.dtype);
+}
+
+Tensor IsNan(const Call& call, const TensorType& y) {
+  return kernels::Cast(Apply({Unary::kIsNan}, call.Input(0)), y.dtype);
+}
+
+Tensor IsInf(const Call& call, const TensorType& y) {
+  const auto flag = [&](const char* name) { return call.Int(name) != 0 ? 1.0 : 0.0; };
+  return kernels::Cast(
+      Apply({Unary::kIsInf, flag("detect_negative"), flag("detect_positive")}, call.Input(0)),
+      y.dtype);
+}
+
+// Elu is Selu without a gamma.
+Tensor Selu(const Call& call, const TensorType&) {
+  return Apply({Unary::kSelu, call.Float("alpha"), call.Float("gamma", 1)}, call.Input(0));
+}
+
+Tensor Gelu(const Call& call, const TensorType&) {
+  const bool by_tanh = call.String("approximate") == "tanh";
+  return Apply({by_tanh ? Unary::kGeluByTanh : Unary::kGelu}, call.Input(0));
+}
+
 Tensor Relu(const Call& call, const TensorType& y) {
   if (IsFloat(y.dtype)) return Apply({Unary::kRelu}, call.Input(0));
   return Apply(Binary::kMax, call.Input(0), Tensor(y.dtype, {}), y.dims);
@@ -51,17 +106,51 @@ Tensor Clip(const Call& call, const TensorType& y) {
 Tensor Cast(const Call& call, const TensorType& y) { return kernels::Cast(call.Input(0), y.dtype); }
 
 const RegisterKernel kTable[] = {
+    Row("Abs", Unary::kAbs, IntegerAbs),
+    Row("Acos", Unary::kAcos),
+    Row("Acosh", Unary::kAcosh),
     Row("Add", Binary::kAdd),
+    Row("Asin", Unary::kAsin),
+    Row("Asinh", Unary::kAsinh),
+    Row("Atan", Unary::kAtan),
+    Row("Atanh", Unary::kAtanh),
+    Row("BitwiseNot", BitwiseNot),
     Row("Cast", Cast),
+    Row("Ceil", Unary::kCeil),
+    Row("Celu", Unary::kCelu),
     Row("Clip", Clip),
+    Row("Cos", Unary::kCos),
+    Row("Cosh", Unary::kCosh),
     Row("Div", Binary::kDiv),
+    Row("Elu", Selu),
+    Row("Erf", Unary::kErf, IntegerSign),  // The nearest integer to erf(n).
+    Row("Exp", Unary::kExp),
     Row("Floor", Unary::kFloor),
+    Row("Gelu", Gelu),
     Row("HardSigmoid", Unary::kHardSigmoid),
+    Row("HardSwish", Unary::kHardSwish),
+    Row("IsInf", IsInf),
+    Row("IsNaN", IsNan),
     Row("LeakyRelu", Unary::kLeakyRelu),
+    Row("Log", Unary::kLog),
+    Row("Mish", Unary::kMish),
     Row("Mul", Binary::kMul),
+    Row("Neg", Unary::kNeg, IntegerNeg),
+    Row("Not", Not),
+    Row("Reciprocal", Unary::kReciprocal),
     Row("Relu", Relu),
+    Row("Round", Unary::kRound),
+    Row("Selu", Selu),
     Row("Sigmoid", Unary::kSigmoid),
+    Row("Sign", Unary::kSign, IntegerSign),
+    Row("Sin", Unary::kSin),
+    Row("Sinh", Unary::kSinh),
+    Row("Softplus", Unary::kSoftplus),
+    Row("Softsign", Unary::kSoftsign),
+    Row("Sqrt", Unary::kSqrt),
+    Row("Tan", Unary::kTan),
     Row("Tanh", Unary::kTanh),
+    Row("ThresholdedRelu", Unary::kThresholdedRelu),
 };
 
 }  // namespace

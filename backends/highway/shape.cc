@@ -1,5 +1,11 @@
-// Operators that compute no elements.
+// Operators that read, change or fill a shape.
+#include <numeric>
+
 #include "backends/highway/kernel.h"
+#include "kernels/binary.h"
+#include "kernels/cast.h"
+#include "kernels/convert.h"
+#include "kernels/fill.h"
 
 namespace opdiff {
 namespace {
@@ -30,10 +36,41 @@ absl::Status Shape(const Call& call, absl::Span<Tensor> outputs) {
   return absl::OkStatus();
 }
 
+absl::Status Size(const Call& call, absl::Span<Tensor> outputs) {
+  outputs[0].SetInt(0, call.Input(0).size());
+  return absl::OkStatus();
+}
+
+absl::Status ConstantOfShape(const Call& call, absl::Span<Tensor> outputs) {
+  if (const Tensor* value = call.Find("value")) {
+    kernels::Fill(value->bytes(), outputs[0].MutableElements<std::byte>());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Range(const Call& call, absl::Span<Tensor> outputs) {
+  using kernels::Binary;
+  Tensor& y = outputs[0];
+  Tensor counts(DType::kInt32, y.dims());
+  const absl::Span<int32_t> elements = counts.MutableElements<int32_t>();
+  std::iota(elements.begin(), elements.end(), 0);
+  const Tensor delta = kernels::Widen(call.Input(2));
+  const Tensor offsets =
+      kernels::Apply(Binary::kMul, kernels::Cast(counts, delta.dtype()), delta, y.dims());
+  y = kernels::Narrow(
+      kernels::Apply(Binary::kAdd, offsets, kernels::Widen(call.Input(0)), y.dims()), y.dtype());
+  return absl::OkStatus();
+}
+
 const RegisterKernel kConstant(kOnnxDomain, "Constant", Constant);
+const RegisterKernel kConstantOfShape(kOnnxDomain, "ConstantOfShape", ConstantOfShape);
+const RegisterKernel kFlatten(kOnnxDomain, "Flatten", SameElements);
 const RegisterKernel kIdentity(kOnnxDomain, "Identity", SameElements);
+const RegisterKernel kRange(kOnnxDomain, "Range", Range);
 const RegisterKernel kReshape(kOnnxDomain, "Reshape", SameElements);
 const RegisterKernel kShape(kOnnxDomain, "Shape", Shape);
+const RegisterKernel kSize(kOnnxDomain, "Size", Size);
+const RegisterKernel kSqueeze(kOnnxDomain, "Squeeze", SameElements);
 const RegisterKernel kUnsqueeze(kOnnxDomain, "Unsqueeze", SameElements);
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/draw.h"
+#include "ops/families/index_range.h"
 #include "ops/lowering.h"
 #include "ops/operator.h"
 #include "ops/validate.h"
@@ -10,30 +11,9 @@
 namespace opdiff {
 namespace {
 
-// The indices that select from an axis.
-struct IndexRange {
-  int64_t lowest;
-  int64_t length;
-
-  bool Contains(Int128 index) const { return lowest <= index && index < length; }
-  int64_t FromFront(Int128 index) const {
-    return static_cast<int64_t>(index < 0 ? index + length : index);
-  }
-  ValueSet Values() const { return ValueSet::Between(lowest, std::max(length - 1, lowest)); }
-};
-
-IndexRange OnnxRange(int opset, int64_t length) { return {opset >= 11 ? -length : 0, length}; }
-
 absl::Status CheckIndices(const Call& call, IndexRange range) {
-  const Tensor& indices = call.Input(1);
-  for (int64_t i = 0; i < indices.size(); ++i) {
-    if (range.Contains(indices.Int(i))) continue;
-    // An index that backends may disagree on makes the case undefined rather than invalid.
-    const std::string found =
-        absl::StrCat("indices", indices.rank() > 0 ? ToString(Coordinates(indices.dims(), i)) : "",
-                     " is ", ElementToString(call.Control(1), i));
-    if (range.length == 0) return Invalid(found, "; expected no index into an empty axis");
-    return Invalid(found, "; expected ", range.lowest, " to ", range.length - 1);
+  for (int64_t i = 0; i < call.Input(1).size(); ++i) {
+    ABSL_RETURN_IF_ERROR(CheckIndex(call, i, range));
   }
   return absl::OkStatus();
 }

@@ -40,7 +40,7 @@ absl::Status Tile(const Call&, const Operands& io) {
 void GenerateTile(Draw& draw) {
   const Tensor x = draw.Input(0);
   draw.Ints("repeats", x.rank(), IntSets([&](const Dims& before) {
-              const bool full = ElementCount(before) > 1024 / std::max<int64_t>(x.size(), 1);
+              const bool full = !CheckDims(before).ok() || ElementCount(before) * x.size() > 1024;
               return IntSet::Length().Typically(1, full ? 1 : 3).Or({0, 1, 1, 1, 1, 1, 1, 2, 5});
             }));
 }

@@ -23,7 +23,7 @@ const RegisterOperator kIdentity({
     .generate = [](Draw& draw) { draw.Input(0); },
 });
 
-// Shape
+// Shape and Size
 
 Dims SelectedDims(const Call& call) {
   const Dims& dims = call.Input(0).dims();
@@ -61,6 +61,18 @@ const RegisterOperator kShape({
     .infer = InferShape,
     .reference = ShapeReference,
     .generate = GenerateShape,
+});
+
+const RegisterOperator kSize({
+    .name = "Size",
+    .family = "shape",
+    .infer = [](const Call&) { return TensorTypes{{DType::kInt64, {}}}; },
+    .reference =
+        [](const Call&, const Operands& io) {
+          io.out().Set(0, Integer::Constant(DType::kInt64, io.in(0).size()));
+          return absl::OkStatus();
+        },
+    .generate = [](Draw& draw) { draw.Input(0); },
 });
 
 // Reshape
@@ -164,21 +176,105 @@ const RegisterOperator kReshape({
     .generate = GenerateReshape,
 });
 
-// Unsqueeze
+// Flatten
 
-absl::StatusOr<TensorTypes> InferUnsqueeze(const Call& call) {
+absl::Status CheckSign(const Call& call, int64_t axis) {
+  if (axis >= 0 || call.opset() >= 11) return absl::OkStatus();
+  return Invalid("axis ", axis, " in opset ", call.opset(), "; negative axes need opset 11");
+}
+
+absl::StatusOr<TensorTypes> InferFlatten(const Call& call) {
+  const Tensor& x = call.Input(0);
+  const int64_t axis = call.Int("axis");
+  ABSL_RETURN_IF_ERROR(CheckSign(call, axis));
+  if (axis < -x.rank() || axis > x.rank()) {
+    return Invalid("axis ", axis, " for rank ", x.rank(), "; expected ", -x.rank(), " to ",
+                   x.rank());
+  }
+  const absl::Span<const int64_t> dims = x.dims();
+  const int64_t outer = axis < 0 ? axis + x.rank() : axis;
+  return TensorTypes{
+      {x.dtype(), {ElementCount(dims.first(outer)), ElementCount(dims.subspan(outer))}}};
+}
+
+void GenerateFlatten(Draw& draw) {
+  const int rank = draw.Input(0).rank();
+  draw.Int("axis", IntSet::Between(draw.opset() >= 11 ? -rank : 0, rank));
+}
+
+const RegisterOperator kFlatten({
+    .name = "Flatten",
+    .family = "shape",
+    .infer = InferFlatten,
+    .reference = SameElements,
+    .generate = GenerateFlatten,
+});
+
+// Squeeze and Unsqueeze
+
+absl::StatusOr<std::vector<int64_t>> GivenAxes(const Call& call) {
   // Until opset 23 the text asks only for a "list", and runtimes take a scalar as a list of one.
   const bool scalar = call.HasInput(1) && call.Input(1).rank() == 0 && call.opset() < 23;
   if (!scalar) ABSL_RETURN_IF_ERROR(CheckRank(call, "axes", 1));
+  std::vector<int64_t> axes = call.Ints("axes");
+  for (const int64_t axis : axes) ABSL_RETURN_IF_ERROR(CheckSign(call, axis));
+  return axes;
+}
+
+absl::StatusOr<TensorTypes> InferSqueeze(const Call& call) {
   const Tensor& x = call.Input(0);
-  const std::vector<int64_t> given = call.Ints("axes");
-  Dims dims(x.rank() + given.size(), 1);
-  ABSL_RETURN_IF_ERROR(CheckDims(dims));
-  for (const int64_t axis : given) {
-    if (axis < 0 && call.opset() < 11) {
-      return Invalid("axis ", axis, " in opset ", call.opset(), "; negative axes need opset 11");
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> given, GivenAxes(call));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> axes, CheckAxes(given, x.rank()));
+  const bool all =
+      !call.Has("axes") ||
+      (axes.empty() && absl::c_linear_search(x.dims(), 1) &&
+       call.OtherReading("Squeeze does not say what an empty list of axes means. opdiff removes no "
+                         "axis; the other reading removes all of length 1, as without a list."));
+  Dims dims;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (all ? x.dim(axis) != 1 : !absl::c_linear_search(axes, axis)) {
+      dims.push_back(x.dim(axis));
+    } else if (x.dim(axis) != 1) {
+      return Invalid("axis ", axis, " has length ", x.dim(axis), "; expected 1");
     }
   }
+  return TensorTypes{{x.dtype(), dims}};
+}
+
+void GenerateSqueeze(Draw& draw) {
+  const ShapeSet often_one = {IntSet::Between(0, kMaxRank).Typically(1, 5).Or({0, 2, 3, 3, 4}),
+                              [](int, const Dims&) { return IntSet::Length().Or({1}); }};
+  const Tensor x = draw.Input(0, {often_one});
+  const int64_t ones = absl::c_count(x.dims(), 1);
+  if (!draw.Has("axes", ones > 0 ? 0.8 : 0.1)) return;
+  draw.Ints("axes", IntSet::Between(0, ones).Or({ones, std::min<int64_t>(ones, 1)}),
+            IntSets([&](const std::vector<int64_t>& before) {
+              std::vector<int64_t> axes;
+              for (int64_t axis = 0; axis < x.rank(); ++axis) {
+                if (x.dim(axis) != 1 || absl::c_linear_search(before, axis) ||
+                    absl::c_linear_search(before, axis - x.rank())) {
+                  continue;
+                }
+                axes.push_back(axis);
+                if (draw.opset() >= 11) axes.push_back(axis - x.rank());
+              }
+              return IntSet::OneOf(axes);
+            }));
+}
+
+const RegisterOperator kSqueeze({
+    .name = "Squeeze",
+    .family = "shape",
+    .infer = InferSqueeze,
+    .reference = SameElements,
+    .generate = GenerateSqueeze,
+});
+
+absl::StatusOr<TensorTypes> InferUnsqueeze(const Call& call) {
+  const Tensor& x = call.Input(0);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> given, GivenAxes(call));
+  Dims dims(x.rank() + given.size(), 1);
+  ABSL_RETURN_IF_ERROR(CheckDims(dims));
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> axes,
                         CheckAxes(given, static_cast<int>(dims.size())));
   for (int axis = 0, kept = 0; axis < std::ssize(dims); ++axis) {

@@ -63,7 +63,7 @@ absl::StatusOr<Window> TransposedWindow(const Call& call) {
   window.transposed = true;
   const Dims zeros(window.axes.size(), 0);
   ABSL_ASSIGN_OR_RETURN(const Dims extra, ReadList(call, "output_padding", zeros, 0));
-  ABSL_ASSIGN_OR_RETURN(const Dims shape, ReadList(call, "output_shape", zeros, 0));
+  ABSL_ASSIGN_OR_RETURN(const Dims shape, ReadList(call, "output_shape", Dims(zeros.size(), 1), 1));
   for (size_t i = 0; i < window.axes.size(); ++i) {
     WindowAxis& axis = window.axes[i];
     if (const int64_t most = MostOutputPadding(call.opset(), axis); extra[i] > most) {
@@ -159,7 +159,7 @@ void Generate(Draw& draw) {
     draw.Ints("output_shape", std::ssize(uncropped), IntSets([&](const Dims& before) {
                 const int64_t full = uncropped[before.size()];
                 const int64_t spare = window.axes[before.size()].stride - 1;
-                return IntSet::Length().Typically(std::max<int64_t>(full - 4, 1), full + spare);
+                return IntSet::Length(1).Typically(full - 4, full + spare);
               }));
   } else if (!window.same() && std::ranges::min(uncropped) < 1) {
     return draw.Fail();

@@ -182,8 +182,22 @@ TEST(GlobalPool, CoversEachChannel) {
   const Tensor x = F32({1, 2, 2, 2}, {1, 2, 3, 6, -4, -1, -2, -1});
   EXPECT_EQ(Expected(OneNode("GlobalAveragePool", {x})).nominal(), F32({1, 2, 1, 1}, {3, -2}));
   EXPECT_EQ(Expected(OneNode("GlobalMaxPool", {x})).nominal(), F32({1, 2, 1, 1}, {6, -1}));
-  EXPECT_FALSE(Expected(OneNode("GlobalMaxPool", {Zeros({1, 1, 0})})).Decisive(0));
+  EXPECT_TRUE(
+      absl::IsFailedPrecondition(Evaluate(OneNode("GlobalMaxPool", {Zeros({1, 1, 0})})).status()));
   EXPECT_THAT(Refusal(OneNode("GlobalMaxPool", {Zeros({1, 1})})), HasSubstr("rank 3 or more"));
+}
+
+// A fold with x86's `maxps` forgets what came before a NaN.
+TEST(GlobalPool, DisputesAMaximumThatNanSpoils) {
+  const Case c = OneNode("GlobalMaxPool", {F32({1, 2, 3}, {4, NAN, 3, 4, 2, 3})});
+  const Tensor forgetful = F32({1, 2, 1}, {3, 3});
+  Readings readings;
+  const std::string& y = c.outputs[0].name;
+  EXPECT_FALSE(Evaluate(c, &readings).value().Find(y)->Accepts(0, forgetful));
+  readings.other = readings.raised;
+  const Bounded other = *Evaluate(c, &readings).value().Find(y);
+  EXPECT_TRUE(other.Accepts(0, forgetful));
+  EXPECT_FALSE(other.Accepts(1, forgetful));
 }
 
 }  // namespace

@@ -30,6 +30,9 @@ constexpr char kOversizedKernel[] =
 constexpr char kNegativePadding[] =
     "SAME padding is never negative in ONNX's shape inference; the text's formula crops the input "
     "where the stride is longer than the kernel.";
+constexpr char kNanSpoilsWindow[] =
+    "The maximum of a window with NaN is NaN or the largest other element. The text is silent on "
+    "NaN, and can be read to allow any result.";
 constexpr char kColumnMajorTensor[] =
     "storage_order 1 numbers each channel's spatial axes in column-major order, as ONNX's "
     "reference does; the text can be read to reverse the batch and channel axes too.";
@@ -73,6 +76,7 @@ void SettleLength(const Call& call, const Window& window, WindowAxis& axis) {
 absl::StatusOr<Window> GlobalWindow(const Call& call) {
   ABSL_ASSIGN_OR_RETURN(Window window, ReadWindow(call, call.Input(0).dims()));
   for (WindowAxis& axis : window.axes) {
+    if (axis.input == 0) return Undefined("the channels of X have no elements to pool");
     axis.kernel = axis.input;
     axis.output = 1;
   }
@@ -234,7 +238,9 @@ absl::Status MaxPool(const Call& call, const Operands& io) {
   };
   VisitNumber(x.dtype(), [&]<typename Number>() {
     ForEachPatch<Number>(window, io, [&](const Patch<Number>& patch) {
-      if (patch.values.empty()) {
+      const bool nan =
+          std::ranges::any_of(patch.values, [](const Number& value) { return MayBeNan(value); });
+      if (patch.values.empty() || (nan && call.OtherReading(kNanSpoilsWindow))) {
         for (Bounded& output : io.outputs) output.AllowAnything(patch.output);
         return;
       }

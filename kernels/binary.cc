@@ -10,26 +10,11 @@
 #define HWY_TARGET_INCLUDE "kernels/binary.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
+#include "kernels/blocks-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename T>
-using Tag = hn::CappedTag<T, kBlockMultiple>;
-
-template <typename T, typename F>
-void Map(const Block& block, F f) {
-  const Tag<T> d;
-  const T* a = block.in<T>(0);
-  const T* b = block.in<T>(1);
-  T* y = block.out<T>();
-  for (size_t i = 0, count = block.count; i < count; i += hn::Lanes(d)) {
-    hn::StoreU(f(hn::LoadU(d, a + i), hn::LoadU(d, b + i)), d, y + i);
-  }
-}
 
 // x86 has no vector division of integers, and that of Highway's portable target makes x / 0.0 zero.
 template <typename T>
@@ -49,22 +34,28 @@ void DivideScalars(const Block& block) {
 
 template <typename T>
 void Compute(Binary function, const Block& block) {
-  using V = hn::Vec<Tag<T>>;
+  using V = hn::Vec<BlockTag<T>>;
   switch (function) {
     case Binary::kAdd:
-      return Map<T>(block, [](V a, V b) HWY_ATTR { return hn::Add(a, b); });
+      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Add(a, b); });
+    case Binary::kSub:
+      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Sub(a, b); });
     case Binary::kMul:
-      return Map<T>(block, [](V a, V b) HWY_ATTR { return hn::Mul(a, b); });
+      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Mul(a, b); });
     case Binary::kDiv:
       if constexpr (std::is_integral_v<T> || HWY_TARGET == HWY_EMU128) {
         return DivideScalars<T>(block);
       } else {
-        return Map<T>(block, [](V a, V b) HWY_ATTR { return hn::Div(a, b); });
+        return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Div(a, b); });
       }
     case Binary::kMax:
-      return Map<T>(block, [](V a, V b) HWY_ATTR { return hn::Max(a, b); });
+      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Max(a, b); });
     case Binary::kMin:
-      return Map<T>(block, [](V a, V b) HWY_ATTR { return hn::Min(a, b); });
+      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Min(a, b); });
+    case Binary::kPRelu:
+      return MapPairs<T>(block, [](V a, V b) HWY_ATTR {
+        return hn::IfThenElse(hn::Lt(a, hn::Zero(BlockTag<T>())), hn::Mul(a, b), a);
+      });
   }
 }
 

@@ -122,6 +122,9 @@ Value::Value(const at::Tensor& tensor) : tensor_(std::make_shared<at::Tensor>(te
 Dims Value::dims() const { return status_.ok() ? tensor_->sizes().vec() : Dims(); }
 
 absl::StatusOr<Tensor> Value::Read() const {
+  if (const absl::Status shape = CheckDims(dims()); absl::IsInvalidArgument(shape)) {
+    return absl::InternalError(absl::StrCat("ATen's result is malformed: ", shape.message()));
+  }
   const Value dense = Op("contiguous", {*this});
   ABSL_RETURN_IF_ERROR(dense.status());
   const at::Tensor& tensor = dense.tensor();

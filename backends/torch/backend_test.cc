@@ -74,7 +74,7 @@ TEST(Torch, DeclinesWhatPyTorchDoesNotPromise) {
        "not implemented for 'UInt32'"},
       {OneNode("AveragePool", {row}, {{"kernel_shape", Ints{2}}, {"pads", Ints{1, 0}}}),
        "both ends alike"},
-      {OneNode("Resize", {row, std::nullopt, F32({3}, {1, 1, 2})}), "round_prefer_floor"},
+      {OneNode("Resize", {row, std::nullopt, F32({3}, {1, 1, 0.5})}), "round_prefer_floor"},
   };
   for (const auto& [c, reason] : declined) {
     const Outcome outcome = Answer(c);

@@ -16,7 +16,7 @@ absl::Status Explain(std::string_view op, std::string_view message) {
       R"(to have non-zero size|)"
       // Windows and pads that are too large.
       R"(Output size is too small|smaller than kernel size|Padding size should be less than|)"
-      R"(wrapping around more than once|output padding must be smaller than)"};
+      R"(Invalid computed output size|wrapping around more than once|output padding must be smaller than)"};
   const std::string text = absl::StrCat("aten::", op, ": ", message);
   return RE2::PartialMatch(message, *kAdmission) ? Unsupported(text) : absl::InternalError(text);
 }

@@ -92,9 +92,6 @@ Results Gemm(const Call& call) {
   const double alpha = call.Float("alpha");
   const double beta = call.HasInput(2) ? call.Float("beta") : 0;
   const Tensor c = call.HasInput(2) ? call.Input(2) : Tensor(dtype, {});
-  if (!IsFloat(dtype) && (alpha != std::trunc(alpha) || beta != std::trunc(beta))) {
-    return Unsupported("ATen scales integer matrices only by integers");
-  }
   if ((beta == 0 && !AllFinite(c)) ||
       (alpha == 0 && !(AllFinite(call.Input(0)) && AllFinite(call.Input(1))))) {
     return Unsupported("ATen ignores NaN and infinity in a term whose factor is 0");
@@ -102,7 +99,13 @@ Results Gemm(const Call& call) {
   const auto matrix = [&](size_t index, const char* transposed) -> Value {
     return call.Int(transposed) != 0 ? Op("t", {call.Input(index)}) : call.Input(index);
   };
-  return Op("addmm", {c, matrix(0, "transA"), matrix(1, "transB"), beta, alpha});
+  const auto factor = [&](double value) -> Argument {
+    if (IsFloat(dtype)) return value;
+    const Tensor whole = Tensor::FromFloats(dtype, {}, {value});
+    if (whole.Float(0) == value) return whole;
+    return Unsupported("ATen scales integer matrices only by integers of their type");
+  };
+  return Op("addmm", {c, matrix(0, "transA"), matrix(1, "transB"), factor(beta), factor(alpha)});
 }
 
 const RegisterMappings kMappings = {

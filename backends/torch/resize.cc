@@ -1,5 +1,6 @@
 // Resampling.
 #include <algorithm>
+#include <cmath>
 
 #include "backends/torch/mapping.h"
 #include "ops/families/resize_geometry.h"
@@ -9,76 +10,110 @@ namespace {
 
 using Axes = std::vector<ResizeAxis>;
 
-bool Shrinks(const Axes& axes) {
-  return std::ranges::any_of(axes, [](const ResizeAxis& axis) { return axis.out < axis.in; });
+bool Shrinks(const ResizeAxis& axis) { return axis.scale() < 1; }
+
+// Whether the scale is not the ratio of the lengths.
+bool IsRounded(const ResizeAxis& axis) {
+  return axis.in * axis.numerator != axis.out * axis.denominator;
+}
+
+bool Collapses(const ResizeAxis& axis) { return axis.out == 1 && axis.in > 1; }
+
+// Whether a half_pixel coordinate may lie midway between two pixels.
+bool HasTies(const ResizeAxis& axis) {
+  return std::ranges::any_of(SourceCoordinates("half_pixel", axis), [](SourceCoordinate source) {
+    return std::fabs(source.x - std::floor(source.x) - 0.5) <= source.error;
+  });
 }
 
 // The node's coordinate_transformation_mode, with half_pixel for those that equal it here.
 std::string Transform(const Call& call, const Axes& axes) {
   const std::string mode = call.String("coordinate_transformation_mode", "asymmetric");
-  const bool collapses = std::ranges::any_of(
-      axes, [](const ResizeAxis& axis) { return axis.out == 1 && axis.in > 1; });
-  if (mode == "half_pixel_symmetric" || (mode == "pytorch_half_pixel" && !collapses)) {
-    return "half_pixel";
-  }
-  return mode;
+  const bool same = (mode == "half_pixel_symmetric" && std::ranges::none_of(axes, IsRounded)) ||
+                    (mode == "pytorch_half_pixel" && std::ranges::none_of(axes, Collapses));
+  return same ? "half_pixel" : mode;
 }
 
-Value Nearest(const Call& call, const Axes& axes, const Value& image, const Dims& size) {
+// Only the interpolating operators take `align_corners`.
+Value Upsample(std::string_view name, const Value& image, const Axes& axes,
+               std::optional<bool> align_corners = std::nullopt) {
+  Dims size;
+  for (const ResizeAxis& axis : axes) size.push_back(axis.out);
+  std::vector<Argument> arguments = {image, size};
+  if (align_corners) arguments.emplace_back(*align_corners);
+  for (const ResizeAxis& axis : axes) {
+    arguments.push_back(IsRounded(axis) ? Argument(axis.scale()) : kNone);
+  }
+  return Op(absl::StrCat(name, axes.size(), "d"), arguments);
+}
+
+Value Nearest(const Call& call, const Value& image, const Axes& axes) {
   const std::string transform = Transform(call, axes);
   const std::string rounding = call.String("nearest_mode", "floor");
-  if (call.opset() < 11 && Shrinks(axes)) {
+  if (call.opset() < 11 && std::ranges::any_of(axes, Shrinks)) {
     return Unsupported("opset 10 does not say which pixel is nearest in a shrinking axis");
   }
   if (transform == "asymmetric" && rounding == "floor") {
-    return Op(absl::StrCat("upsample_nearest", size.size(), "d"), {image, size});
+    return Upsample("upsample_nearest", image, axes);
   }
-  if ((transform == "half_pixel" && rounding == "round_prefer_ceil") ||
+  const bool rounds_up = rounding == "round_prefer_ceil" ||
+                         (rounding == "round_prefer_floor" && std::ranges::none_of(axes, HasTies));
+  if ((transform == "half_pixel" && rounds_up) ||
       (transform == "tf_half_pixel_for_nn" && rounding == "floor")) {
-    return Op(absl::StrCat("_upsample_nearest_exact", size.size(), "d"), {image, size});
+    return Upsample("_upsample_nearest_exact", image, axes);
   }
   return Unsupported("ATen has no nearest mode for ", transform, " with ", rounding);
 }
 
-Value Interpolate(const Call& call, const Axes& axes, const Value& image, const Dims& size) {
+Value Interpolate(const Call& call, const Value& image, const Axes& axes) {
   const std::string transform = Transform(call, axes);
   const bool corners = transform == "align_corners";
   if (!corners && transform != "half_pixel") return Unsupported("ATen has no ", transform);
+  if (corners && std::ranges::any_of(axes, IsRounded)) {
+    return Unsupported("with align_corners, ATen takes the scale from the output's length");
+  }
   if (!IsFloat(call.Input(0).dtype())) return Unsupported("ATen interpolates integers its own way");
-  if (call.Int("antialias") != 0 && Shrinks(axes)) {
+  if (call.Int("antialias") != 0 && std::ranges::any_of(axes, Shrinks)) {
     return Unsupported("ATen's antialiasing follows Pillow at the edges");
   }
   if (call.String("mode") == "linear") {
-    constexpr const char* kNames[] = {"upsample_linear1d", "upsample_bilinear2d",
-                                      "upsample_trilinear3d"};
-    return Op(kNames[size.size() - 1], {image, size, corners});
+    constexpr const char* kNames[] = {"upsample_linear", "upsample_bilinear", "upsample_trilinear"};
+    return Upsample(kNames[axes.size() - 1], image, axes, corners);
   }
-  if (size.size() != 2 || call.Float("cubic_coeff_a") != -0.75 ||
+  if (axes.size() != 2 || call.Float("cubic_coeff_a") != -0.75 ||
       call.Int("exclude_outside") != 0) {
     return Unsupported("ATen's cubic mode takes two axes, a = -0.75 and repeated edges");
   }
-  return Op("upsample_bicubic2d", {image, size, corners});
+  return Upsample("upsample_bicubic", image, axes, corners);
 }
 
 Results Resize(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(const Axes axes, ResizeAxes(call));
-  Dims size;
-  for (const ResizeAxis& axis : axes) {
-    if (axis.in == 0 || axis.out == 0) return Unsupported("ATen resizes no empty tensor");
-    if (axis.in * axis.numerator != axis.out * axis.denominator) {
-      return Unsupported("a resized length that is not whole has two readings");
-    }
-    // The axes from the first one that changes, and at least the last.
-    if (!size.empty() || axis.in != axis.out || &axis == &axes.back()) size.push_back(axis.out);
-  }
+  ABSL_ASSIGN_OR_RETURN(const Axes all, ResizeAxes(call));
   const std::string mode = call.String("mode");
-  if (mode == "cubic" && size.size() == 1 && axes.size() > 1) {
-    size.insert(size.begin(), axes[axes.size() - 2].out);
+  int64_t spare = mode == "cubic" ? 2 : 1;
+  for (const ResizeAxis& axis : all) {
+    if (axis.in == 0 || axis.out == 0) return Unsupported("ATen resizes no empty tensor");
+    if (axis.in == axis.out && IsRounded(axis)) {
+      return Unsupported("ATen copies an axis that keeps its length, whatever the scale");
+    }
+    if (axis.in != axis.out) --spare;
   }
-  if (size.size() > 3) return Unsupported("ATen resizes only the last three axes");
-  return OnLastAxes(call.Input(0), std::ssize(size), [&](const Value& image) {
-    return (mode == "nearest" ? Nearest : Interpolate)(call, axes, image, size);
+  // The axes that change move to the end, with as many others as the operator needs.
+  Axes axes;
+  Dims places;
+  Dims last;
+  for (int64_t i = std::ssize(all) - 1; i >= 0; --i) {
+    if (all[i].in == all[i].out && spare-- <= 0) continue;
+    axes.insert(axes.begin(), all[i]);
+    places.insert(places.begin(), i);
+    last.insert(last.begin(), -std::ssize(axes));
+  }
+  if (axes.size() > 3) return Unsupported("ATen resizes at most three axes");
+  const Value x = Op("movedim.intlist", {call.Input(0), places, last});
+  const Value y = OnLastAxes(x, std::ssize(axes), [&](const Value& image) {
+    return (mode == "nearest" ? Nearest : Interpolate)(call, image, axes);
   });
+  return Op("movedim.intlist", {y, last, places});
 }
 
 Results UpsampleNearest3d(const Call& call) {

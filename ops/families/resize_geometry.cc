@@ -211,7 +211,9 @@ absl::StatusOr<std::vector<ResizeAxis>> ResizeAxes(const Call& call) {
     return Invalid(scales.empty() ? "neither scales nor sizes is" : "both scales and sizes are",
                    " given; expected one of them");
   }
-  ABSL_RETURN_IF_ERROR(CheckRank(call, sizes.empty() ? "scales" : "sizes", 1));
+  // The text fixes only their number of elements, so a backend need not refuse another rank.
+  const absl::Status flat = CheckRank(call, sizes.empty() ? "scales" : "sizes", 1);
+  if (!flat.ok()) return Undefined(flat.message());
   if (!sizes.empty()) {
     ABSL_RETURN_IF_ERROR(CheckCount("sizes", sizes.size(), named.size()));
     ABSL_RETURN_IF_ERROR(ApplySizes(call, sizes, named));

@@ -65,7 +65,7 @@ TEST(Generator, MostOutputsAreDecisiveAndFewAreEmpty) {
   }
 }
 
-TEST(Generator, EveryOperatorWithAnInputFollowsOthers) {
+TEST(Generator, EveryOperatorThatTakesDataFollowsOthers) {
   const Generator generator = Everything(5);
   Rng rng(1);
   std::map<std::string, int> consumers;
@@ -76,7 +76,9 @@ TEST(Generator, EveryOperatorWithAnInputFollowsOthers) {
     for (const Node& node : c.nodes) consumers[node.op] += absl::c_any_of(node.inputs, computed);
   }
   for (const Operator& op : Operators()) {
-    if (!op.schemas.back().inputs.empty()) EXPECT_GE(consumers[op.name], 4) << op.name;
+    // An operator of int64 alone takes a shape.
+    if (op.schemas.back().inputs.empty() || op.Types() == DTypeSet{DType::kInt64}) continue;
+    EXPECT_GE(consumers[op.name], 4) << op.name;
   }
 }
 

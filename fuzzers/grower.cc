@@ -34,7 +34,11 @@ bool Telling(const Bounded& y) {
 // Hints for a node that takes `value`: as its first input that fits, or as a later one.
 Hints Consuming(const NamedTensor& value, Rng& rng) {
   Hints hints{.consume = value.name};
-  if (rng.Chance(0.25)) {
+  if (value.tensor.dtype() == DType::kInt64 && value.tensor.rank() <= 1 && rng.Chance(0.4)) {
+    // A computed shape, axis or count. Only a link reaches an input that is drawn as a parameter.
+    hints.inputs.resize(rng.Between(1, 2));
+    hints.inputs.back() = {.link = value.name};
+  } else if (rng.Chance(0.25)) {
     Dims dims = value.tensor.dims();
     if (dims.size() >= 2 && rng.Chance(0.3)) std::swap(dims.back(), dims[dims.size() - 2]);
     hints.inputs.push_back(InputHint{.dtype = value.tensor.dtype(), .dims = dims});

@@ -195,9 +195,14 @@ class Instance {
 };
 
 // Optimisers list the versions that they match, and those of exported models most surely.
-int SampleOpset(Rng& rng) {
-  return static_cast<int>(rng.Chance(0.75) ? rng.Between(13, 21)
-                                           : rng.Between(kOldestOnnxOpset, NewestOnnxOpset()));
+int SampleOpset(const std::vector<Line>& lines, Rng& rng) {
+  int first = kOldestOnnxOpset;
+  for (const Line& line : lines) {
+    if (line.optional || line.ops.empty()) continue;
+    first = std::max(first, std::ranges::min(line.ops, {}, &Operator::FirstOpset)->FirstOpset());
+  }
+  return static_cast<int>(rng.Chance(0.75) ? rng.Between(std::max(first, 13), std::max(first, 21))
+                                           : rng.Between(first, NewestOnnxOpset()));
 }
 
 }  // namespace
@@ -217,7 +222,7 @@ std::optional<Pattern> Pattern::For(const Idiom& idiom, absl::Span<const Operato
 }
 
 std::optional<Case> Pattern::Draw(absl::Span<const Operator* const> ops, Rng& rng) const {
-  Grower grower(ops, SampleOpset(rng), rng);
+  Grower grower(ops, SampleOpset(lines_, rng), rng);
   const TensorType x = SampleStart(*idiom_, rng);
   // Some rewrites apply only inside a graph, away from its inputs and outputs.
   if (rng.Chance(0.2)) grower.AddProducer(x);

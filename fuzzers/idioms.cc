@@ -160,6 +160,8 @@ std::vector<Idiom> Table() {
     {"A sliced shape", kNumbers, kMatrices,
      {"Cast|Transpose|Relu?; Shape _ start=-|* plain; Slice? _ starts=0|1|-1 ends=1|2|1e18 plain",
       "Concat? -1, _ axis=0 plain; Reshape|Expand x _ plain"}},
+    {"A fill in the shape of a value", kNumbers, kAny,
+     {"Shape x plain; ConstantOfShape; Cast _ to=x_type; Add|Mul|Sub|Max x _"}},
     {"Gathers of one value", kNumbers, kTriple,
      {"a = Gather x 0:int64|0,:int64 axis=of_three",
       "b = Gather x 1:int64|1,:int64|-2:int64 axis=of_three",

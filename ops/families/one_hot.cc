@@ -23,6 +23,8 @@ absl::StatusOr<TensorTypes> InferOneHot(const Call& call) {
     return Invalid("values has dims ", ToString(call.Input(2).dims()), "; expected [2]");
   }
   Dims dims = call.Input(0).dims();
+  // The text is silent, and ONNX's shape inference refuses it.
+  if (dims.empty()) return Invalid("indices is a scalar; expected rank 1 or more");
   ABSL_ASSIGN_OR_RETURN(const int axis, CheckAxis(call.Int("axis"), call.Input(0).rank() + 1));
   const double classes = std::trunc(depth.Float(0));
   if (classes == 0) return Undefined("depth leaves no class for an index to name");
@@ -72,7 +74,7 @@ void GenerateOneHot(Draw& draw) {
   const double depth = std::trunc(draw.Float(
       "depth",
       {.lo = 1, .hi = kMaxTensorElements, .typical_hi = 9, .favourites = {1, 2, 3, 4, 17}}));
-  const ShapeSet small = {IntSet::Between(0, kMaxRank - 1).Typically(0, 3).Or({1, 2})};
+  const ShapeSet small = {IntSet::Between(1, kMaxRank - 1).Typically(1, 3).Or({1, 2})};
   const int rank =
       draw.Input(0, {small, ValueSet::Typically(draw.opset() >= 11 ? -depth - 1 : 0, depth)})
           .rank();

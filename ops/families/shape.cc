@@ -247,7 +247,7 @@ void GenerateSqueeze(Draw& draw) {
   const Tensor x = draw.Input(0, {often_one});
   const int64_t ones = absl::c_count(x.dims(), 1);
   if (!draw.Has("axes", ones > 0 ? 0.8 : 0.1)) return;
-  draw.Ints("axes", IntSet::Between(0, ones).Or({ones, std::min<int64_t>(ones, 1)}),
+  draw.Ints("axes", IntSet::Between(0, ones).Typically(1, ones).Or({0, ones, ones, ones}),
             IntSets([&](const std::vector<int64_t>& before) {
               std::vector<int64_t> axes;
               for (int64_t axis = 0; axis < x.rank(); ++axis) {

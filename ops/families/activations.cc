@@ -109,9 +109,11 @@ Real Gelu(const Element& e) {
   return Settled(x * Settled(Exactly(x, 1) + erf) * Exactly(x, 0.5));
 }
 
+// PyTorch computes x × clip(x + 3, 0, 6) / 6, which rounds twice even where the factor is 1.
 Real HardSwish(const Element& e) {
   const Real x = e.real();
-  return OrLimit(Settled(x * HardSigmoid(x, 1.0 / 6, 0.5)), x, -INFINITY, 0);
+  const Real y = Image(x * HardSigmoid(x, 1.0 / 6, 0.5), [](double v) { return v; }, {.ulps = 2});
+  return OrLimit(y, x, -INFINITY, 0);
 }
 
 // Evaluated as written, ln(exp(x) + 1) keeps the absolute error of the sum, in 16-bit types too.

@@ -1,5 +1,6 @@
 // The mathematical functions and activations.
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -138,6 +139,7 @@ TEST(Unary, AllowsTheFormulaAsWrittenInFloat32) {
     EXPECT_TRUE(Allows("Softplus", x, softplus)) << x;
     EXPECT_TRUE(Allows("Mish", x, x * std::tanh(softplus))) << x;
     EXPECT_TRUE(Allows("Gelu", x, x / 2 * (1 + std::erf(x / std::sqrt(2.0F))))) << x;
+    EXPECT_TRUE(Allows("HardSwish", x, x * std::clamp(x + 3, 0.0F, 6.0F) / 6)) << x;
     EXPECT_TRUE(Allows("Tan", x, std::sin(x) / std::cos(x))) << x;
     const float tiny = -std::exp(-std::fabs(x));
     EXPECT_TRUE(Allows("Elu", tiny, std::exp(tiny) - 1)) << x;

@@ -23,6 +23,12 @@ Mapping WithAlpha(std::string name) {
   };
 }
 
+Results PRelu(const Call& call) {
+  if (!AllFinite(call.Input(1))) return Unsupported("ATen multiplies 0 by the slope too");
+  // The kernel behind `prelu`, which itself takes only one slope for each channel.
+  return Op("_prelu_kernel", {call.Input(0), call.Input(1)});
+}
+
 Results Selu(const Call& call) {
   return Op("elu", {call.Input(0), call.Float("alpha"), call.Float("gamma")});
 }
@@ -151,8 +157,7 @@ const RegisterMappings kMappings = {
 
     {"Relu", Direct("relu")},
     {"LeakyRelu", WithAlpha("leaky_relu")},
-    // The kernel behind `prelu`, which itself takes only one slope for each channel.
-    {"PRelu", Direct("_prelu_kernel")},
+    {"PRelu", PRelu},
     {"Elu", WithAlpha("elu")},
     {"Selu", Selu},
     {"Celu", WithAlpha("celu")},

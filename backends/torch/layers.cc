@@ -1,6 +1,5 @@
 // Softmax, normalisations and matrix products.
 #include <algorithm>
-#include <cmath>
 
 #include "backends/torch/mapping.h"
 
@@ -81,10 +80,6 @@ Results RmsNormalization(const Call& call) {
   ABSL_RETURN_IF_ERROR(CheckNormalizable(call));
   return Op("rms_norm",
             {call.Input(0), NormalizedShape(call), Affine(call, 1), call.Float("epsilon")});
-}
-
-bool AllFinite(const Tensor& x) {
-  return std::ranges::all_of(x.Floats(), [](double value) { return std::isfinite(value); });
 }
 
 Results Gemm(const Call& call) {

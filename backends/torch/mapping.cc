@@ -96,6 +96,10 @@ Dims LastAxisFirst(const Dims& begins, const Dims& ends) {
   return pads;
 }
 
+bool AllFinite(const Tensor& x) {
+  return std::ranges::all_of(x.Floats(), [](double value) { return std::isfinite(value); });
+}
+
 bool HasNan(const Tensor& x) {
   return std::ranges::any_of(x.Floats(), [](double value) { return std::isnan(value); });
 }

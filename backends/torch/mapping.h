@@ -60,6 +60,7 @@ Value OnLastAxes(const Value& x, int64_t count, absl::FunctionRef<Value(const Va
 // Pads in ATen's order: the two ends of the last axis, then those of the one before it.
 Dims LastAxisFirst(const Dims& begins, const Dims& ends);
 
+bool AllFinite(const Tensor& x);
 bool HasNan(const Tensor& x);
 
 }  // namespace opdiff::aten

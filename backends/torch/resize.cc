@@ -17,6 +17,8 @@ bool IsRounded(const ResizeAxis& axis) {
   return axis.in * axis.numerator != axis.out * axis.denominator;
 }
 
+bool RoundsToDouble(const ResizeAxis& axis) { return axis.out == 2 * axis.in && IsRounded(axis); }
+
 bool Collapses(const ResizeAxis& axis) { return axis.out == 1 && axis.in > 1; }
 
 // Whether a half_pixel coordinate may lie midway between two pixels.
@@ -54,6 +56,9 @@ Value Nearest(const Call& call, const Value& image, const Axes& axes) {
     return Unsupported("opset 10 does not say which pixel is nearest in a shrinking axis");
   }
   if (transform == "asymmetric" && rounding == "floor") {
+    if (std::ranges::any_of(axes, RoundsToDouble)) {
+      return Unsupported("ATen repeats each pixel of an axis that doubles, whatever the scale");
+    }
     return Upsample("upsample_nearest", image, axes);
   }
   const bool rounds_up = rounding == "round_prefer_ceil" ||

@@ -183,6 +183,10 @@ Real operator+(const Real& a, const Real& b) {
   sum.magnitude = a.magnitude + b.magnitude;
   sum.grain = std::min(a.grain, b.grain);
   sum.slack = a.slack + b.slack;
+  // A float64 product overflowed here, but need not with fused multiply-add.
+  if (sum.only_nan() && std::isinf(sum.magnitude) && !a.only_nan() && !b.only_nan()) {
+    return Real::Anything(a.dtype(), sum.value);
+  }
   return Finish(sum);
 }
 

@@ -89,5 +89,12 @@ TEST(Integer, OverflowAllowsAnything) {
   EXPECT_TRUE(sum.value == -56 && sum.Contains(127) && sum.Contains(-128));
 }
 
+TEST(Real, AFusedFloat64ProductNeedNotOverflow) {
+  const Real huge = Real::Element(DType::kFloat64, 1e300);
+  const Real infinity = Real::Element(DType::kFloat64, INFINITY);
+  EXPECT_TRUE((infinity - huge * huge).Contains(std::fma(-1e300, 1e300, INFINITY)));
+  EXPECT_TRUE((infinity - infinity * huge).only_nan());
+}
+
 }  // namespace
 }  // namespace opdiff

@@ -47,6 +47,8 @@ enum class Optimization : uint8_t { kDefault, kNone, kBasic, kExtended, kAll };
 struct RunOptions {
   Optimization optimization = Optimization::kDefault;
   std::vector<std::string> disabled_passes;
+  // Gives up on a case after this share of the usual timeout, which makes a hang cheap to shrink.
+  double patience = 1;
 };
 
 // All methods are thread-safe.

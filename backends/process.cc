@@ -133,7 +133,7 @@ class ProcessBackend : public ExternalBackend {
       if (slot == nullptr) {
         // Only what a case does to a fresh process is its own doing.
         ABSL_ASSIGN_OR_RETURN(slot, launcher_.Start());
-        alone = Try(slot, {&model, 1}, options, launcher_.options.timeout);
+        alone = Try(slot, {&model, 1}, options, launcher_.options.timeout * options.patience);
       }
       outcomes.push_back(alone.failure ? *std::move(alone.failure) : std::move(alone.outcomes[0]));
     }

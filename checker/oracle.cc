@@ -67,7 +67,8 @@ const std::vector<Oracle::Alternative>& Oracle::Alternatives() const {
     if (!seen.insert(other).second) continue;
     Readings readings{.other = {other.begin(), other.end()}};
     const absl::StatusOr<Evaluator> values = Evaluate(case_, &readings, budget_);
-    Alternative& alternative = alternatives_->emplace_back(absl::StrJoin(other, " Also: "));
+    Alternative& alternative =
+        alternatives_->emplace_back(absl::StrJoin(other, " Also: "), *other.begin());
     if (values.ok()) {
       alternative.expected = OutputsOf(case_, *values);
     } else {
@@ -98,7 +99,7 @@ Judgement Oracle::Judge(const Outcome& outcome, Tolerance tolerance) const {
     if (!excused) continue;
     return {Verdict::kDisputed,
             absl::StrCat(alternative.questions, " By opdiff's reading: ", judgement.detail),
-            judgement.symptom};
+            judgement.symptom, alternative.first_question};
   }
   return judgement;
 }
@@ -107,7 +108,9 @@ Judgement Oracle::JudgeRefusal(const Outcome& outcome) const {
   if (outcome.kind == Outcome::Kind::kRejected) return {Verdict::kPass, outcome.detail};
   if (outcome.kind != Outcome::Kind::kOutputs) return JudgeFailure(outcome);
   for (const Alternative& alternative : Alternatives()) {
-    if (alternative.expected.ok()) return {Verdict::kDisputed, alternative.questions};
+    if (alternative.expected.ok())
+      return {Verdict::kDisputed, alternative.questions, Symptom::kNone,
+              alternative.first_question};
   }
   return {Verdict::kAcceptedInvalid, std::string(status_.message())};
 }

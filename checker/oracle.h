@@ -44,6 +44,7 @@ class Oracle {
  private:
   struct Alternative {
     std::string questions;
+    std::string first_question;
     absl::StatusOr<std::vector<Bounded>> expected;
   };
 

@@ -37,6 +37,8 @@ struct Judgement {
   Verdict verdict = Verdict::kPass;
   std::string detail;
   Symptom symptom = Symptom::kNone;
+  // Of a disputed verdict: what the specification leaves open.
+  std::string question;
 };
 
 }  // namespace opdiff

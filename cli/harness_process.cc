@@ -17,7 +17,7 @@
 #include "core/rng.h"
 #include "core/version.h"
 #include "fuzzers/scratch.h"
-#include "fuzzers/session.h"
+#include "fuzzers/triage/reducer.h"
 #include "wire/messages.h"
 
 namespace opdiff::cli {
@@ -108,15 +108,21 @@ absl::StatusOr<v1::Failure> HarnessProcess::Autopsy(int wait_status) const {
     return absl::UnavailableError(absl::StripAsciiWhitespace(log));
   }
   const std::string backend = Contents(folder_ / scratch::kCurrentBackend).c_str();
+  const bool made = std::filesystem::exists(folder_ / scratch::kMadeCase);
   v1::Case message;
-  if (backend.empty() || !message.ParseFromString(Contents(folder_ / scratch::kArtifact)) ||
+  if (backend.empty() ||
+      !message.ParseFromString(
+          Contents(folder_ / (made ? scratch::kMadeCase : scratch::kArtifact))) ||
       message.nodes().empty()) {
     return absl::InternalError(absl::StrCat(
         "the fuzzer died outside any backend, with wait status ", wait_status, ":\n", log));
   }
   ABSL_ASSIGN_OR_RETURN(const Case c, FromProto(message));
   const Verdict verdict = exit_status == scratch::kTimedOut ? Verdict::kTimeout : Verdict::kCrash;
-  return DescribeFailure(c, {.name = backend, .version = kVersion}, {verdict, Cause(log)});
+  const BackendInfo info{backend, backend.substr(0, backend.find(':')), kVersion};
+  const Judgement judgement{verdict, Cause(log)};
+  // A sanitizer names the place in the source, which is what such crashes have in common.
+  return DescribeAsItIs(c, info, judgement, Gist(c, {Verdict::kRejected, judgement.detail}));
 }
 
 }  // namespace opdiff::cli

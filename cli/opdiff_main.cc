@@ -138,6 +138,8 @@ class CommandLine {
     app.add_option("--jobs", fuzz_.jobs, "Fuzzers to run at once [1]")->check(CLI::Range(1, 1024));
     app.add_option("--fail-on", fuzz_.fail_on, "Exit 1 on a new finding, or on any")
         ->check(CLI::IsMember({"new", "any"}));
+    app.add_flag("--invalid", fuzz_.invalid,
+                 "Break one rule in each case; a backend must refuse it");
     app.add_flag(
         "--sanitize", fuzz_.sanitize,
         "Run the kernels under ASan and UBSan; the default backends are every SIMD target");

@@ -1,5 +1,6 @@
-opdiff_library(opdiff_fuzzers DEPS opdiff_checker opdiff_wire)
-opdiff_test(fuzzers_test DEPS opdiff_fuzzers opdiff_highway opdiff_ops_testing)
+opdiff_library(opdiff_fuzzers SOURCES *.cc triage/*.cc DEPS opdiff_checker opdiff_wire re2::re2)
+opdiff_test(fuzzers_test SOURCES *_test.cc triage/*_test.cc
+            DEPS opdiff_fuzzers opdiff_highway opdiff_ops_testing)
 
 # One harness, linked to the plain kernels and to those with ASan, UBSan and coverage.
 add_library(opdiff_harness OBJECT EXCLUDE_FROM_ALL harness_main.cc)

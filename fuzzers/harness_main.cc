@@ -6,14 +6,17 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "backends/local.h"
 #include "backends/registry.h"
 #include "fuzzers/features.h"
 #include "fuzzers/generator.h"
+#include "fuzzers/invalid.h"
 #include "fuzzers/scratch.h"
 #include "fuzzers/session.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
@@ -32,6 +35,7 @@ namespace opdiff {
 namespace {
 
 constexpr absl::Duration kReportEvery = absl::Milliseconds(500);
+constexpr absl::Duration kSlowBatch = absl::Seconds(5);
 
 // The share of mutations that start afresh, so that no corner of the corpus takes over.
 constexpr double kFreshShare = 0.4;
@@ -69,28 +73,50 @@ class Harness {
                    settings_.max_nodes()),
         current_backend_(open((folder / scratch::kCurrentBackend).c_str(),
                               O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
-        session_(StartBackends(), [this](std::string_view name) { Entering(name); }) {}
+        made_case_(folder / scratch::kMadeCase),
+        session_(
+            StartBackends(), [this](std::string_view name, const Case* c) { Entering(name, c); },
+            [] { return stop_requested != 0; },
+            [this](const v1::Failure& failure) { return File(failure); }) {
+    const auto known =
+        OrExit(Rpc(channel_, &v1::Campaigns::Stub::ListTriggers, v1::ListTriggersRequest()));
+    for (const v1::KnownTrigger& trigger : known.triggers()) session_.triager().Learn(trigger);
+  }
 
-  void Test(Case c) {
-    Entering(kReferenceBackend);
+  // Returns whether the case may join libFuzzer's corpus.
+  bool Test(Case c) {
+    testing_ = true;
+    const absl::Cleanup leave = [this] {
+      Entering("", nullptr);
+      testing_ = false;
+    };
+    Entering(kReferenceBackend, nullptr);
     Oracle oracle(std::move(c));
-    if (!oracle.status().ok()) return Entering("");
+    if (!oracle.status().ok() || session_.triager().Avoids(oracle)) return false;
     CountFeatures(oracle.subject(), oracle.values(), feature_counters);
+    if (settings_.invalid()) {
+      Rng rng(cases_);
+      std::optional<Case> broken = BreakOneConstraint(oracle.subject(), rng);
+      if (!broken) return false;
+      testing_ = false;
+      oracle = Oracle(*std::move(broken));
+    }
     session_.Add(std::move(oracle));
     ++cases_;
+    return true;
   }
 
   // Runs between inputs, so that its coverage is credited to none of them.
   void Housekeep() {
     const int64_t limit = absl::GetFlag(FLAGS_cases);
     const bool done = stop_requested != 0 || (limit > 0 && cases_ >= limit);
-    const bool due = absl::Now() >= next_report_;
-    if (session_.full() || due || done) session_.Flush();
-    if (due || done) {
-      v1::ReportRequest report = session_.TakeReport();
-      report.set_campaign_id(absl::GetFlag(FLAGS_campaign));
-      OrExit(At("reporting", Rpc(channel_, &v1::Campaigns::Stub::Report, report)));
-      next_report_ = absl::Now() + kReportEvery;
+    // Batches are by count where they can be, so that a seed gives the same campaign.
+    if (session_.full() || done || absl::Now() >= next_report_ + kSlowBatch) {
+      session_.Flush();
+      if (done || absl::Now() >= next_report_) {
+        Report(session_.TakeReport());
+        next_report_ = absl::Now() + kReportEvery;
+      }
     }
     if (done) {
       backends_.clear();
@@ -116,7 +142,24 @@ class Harness {
     return started;
   }
 
-  void Entering(std::string_view name) const {
+  v1::ReportResponse Report(v1::ReportRequest report) const {
+    report.set_campaign_id(absl::GetFlag(FLAGS_campaign));
+    return OrExit(At("reporting", Rpc(channel_, &v1::Campaigns::Stub::Report, report)));
+  }
+
+  std::string File(const v1::Failure& failure) const {
+    v1::ReportRequest report;
+    *report.add_failures() = failure;
+    return Report(std::move(report)).finding_ids(0);
+  }
+
+  void Entering(std::string_view name, const Case* c) {
+    if (c != nullptr && !testing_) {
+      std::ofstream(made_case_, std::ios::binary) << ToProto(*c).SerializeAsString();
+      made_ = true;
+    } else if (std::exchange(made_, false)) {
+      std::filesystem::remove(made_case_);
+    }
     char padded[scratch::kCurrentBackendBytes] = {};
     name.copy(padded, sizeof(padded) - 1);
     (void)!pwrite(current_backend_, padded, sizeof(padded), 0);
@@ -126,6 +169,10 @@ class Harness {
   v1::CampaignSettings settings_;
   Generator generator_;
   int current_backend_;
+  std::filesystem::path made_case_;
+  bool made_ = false;
+  // Whether the case at hand is libFuzzer's input.
+  bool testing_ = false;
   std::vector<std::unique_ptr<Backend>> backends_;
   Session session_;
   int64_t cases_ = 0;
@@ -169,8 +216,9 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (std::optional<Case> c = Parse(data, size)) harness->Test(*std::move(c));
-  return 0;
+  std::optional<Case> c = Parse(data, size);
+  // libFuzzer needs one input to start from, and tries an empty one if it has no other.
+  return !c || harness->Test(*std::move(c)) ? 0 : -1;
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {

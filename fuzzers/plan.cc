@@ -1,12 +1,6 @@
 #include "fuzzers/plan.h"
 
 namespace opdiff {
-namespace {
-
-// For a case without standard nodes, should a mutation add one.
-constexpr int kUsualOpset = 19;
-
-}  // namespace
 
 Plan PlanOf(const Case& c, const Evaluator& values) {
   Plan plan{.onnx_opset = c.opsets.contains("") ? c.opsets.at("") : kUsualOpset};

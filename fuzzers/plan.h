@@ -11,6 +11,9 @@
 
 namespace opdiff {
 
+// The opset of a case that needs no particular one.
+inline constexpr int kUsualOpset = 19;
+
 struct Step {
   const Operator* op = nullptr;
   Hints hints;

@@ -15,6 +15,9 @@ inline constexpr size_t kCurrentBackendBytes = 64;
 // The input on which the harness died: a serialized opdiff.v1.Case.
 inline constexpr char kArtifact[] = "artifact";
 
+// The running case, in the same form, if the harness made it from an input: by shrinking, say.
+inline constexpr char kMadeCase[] = "made";
+
 // The longest input.
 inline constexpr size_t kMaxInputBytes = 1 << 18;
 

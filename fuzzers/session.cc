@@ -2,9 +2,7 @@
 
 #include <set>
 
-#include "absl/strings/str_join.h"
 #include "backends/local.h"
-#include "wire/messages.h"
 
 namespace opdiff {
 namespace {
@@ -14,34 +12,23 @@ constexpr size_t kBatchSize = 64;
 
 }  // namespace
 
-v1::Failure DescribeFailure(const Case& c, const BackendInfo& backend, const Judgement& judgement) {
-  v1::Failure failure;
-  v1::Finding& finding = *failure.mutable_finding();
-  finding.set_backend(backend.name);
-  finding.set_backend_version(backend.version);
-  finding.set_verdict(static_cast<v1::Verdict>(judgement.verdict));
-  finding.set_detail(ToUtf8(judgement.detail));
-  finding.set_hits(1);
-  for (const Node& node : c.nodes) finding.add_ops(node.op);
-  finding.set_title(absl::StrCat(backend.name, " ", backend.version, ": ",
-                                 absl::StrJoin(finding.ops(), " → "), " ",
-                                 Name(judgement.verdict)));
-  *failure.mutable_example() = ToProto(c);
-  return failure;
-}
-
-Session::Session(std::vector<Backend*> backends, std::function<void(std::string_view)> entering)
-    : backends_(std::move(backends)), entering_(std::move(entering)) {}
+Session::Session(std::vector<Backend*> backends, Watcher watcher, std::function<bool()> cancelled,
+                 Triager::File file)
+    : backends_(std::move(backends)),
+      watcher_(std::move(watcher)),
+      cancelled_(std::move(cancelled)),
+      file_(std::move(file)),
+      triager_(Reducer(backends_, watcher_, cancelled_), file_) {}
 
 void Session::Add(Oracle oracle) {
   std::vector<Opinion>& opinions = opinions_.emplace_back();
   for (Backend* backend : backends_) {
     opinions.push_back({backend->info()});
     if (!backend->info().in_process) continue;
-    entering_(backend->info().name);
+    watcher_(backend->info().name, &oracle.subject());
     opinions.back().outcome = std::move(backend->Run({&oracle.subject(), 1}, {})[0]);
   }
-  entering_("");
+  watcher_("", nullptr);
   waiting_.push_back(std::move(oracle));
 }
 
@@ -57,13 +44,14 @@ void Session::Flush() {
   }
   for (size_t i = 0; i < waiting_.size(); ++i) {
     JudgeAll(waiting_[i], opinions_[i]);
-    Record(waiting_[i], opinions_[i]);
+    Count(waiting_[i], opinions_[i]);
+    Triage(waiting_[i], opinions_[i]);
   }
   waiting_.clear();
   opinions_.clear();
 }
 
-void Session::Record(const Oracle& oracle, const std::vector<Opinion>& opinions) {
+void Session::Count(const Oracle& oracle, const std::vector<Opinion>& opinions) {
   const Decisiveness count = oracle.CountDecisive();
   counters_.set_cases(counters_.cases() + 1);
   counters_.set_output_elements(counters_.output_elements() + count.elements);
@@ -79,17 +67,24 @@ void Session::Record(const Oracle& oracle, const std::vector<Opinion>& opinions)
       tally.set_unsupported(tally.unsupported() + (verdict == Verdict::kUnsupported ? 1 : 0));
       tally.set_failing(tally.failing() + (IsFailure(verdict) ? 1 : 0));
     }
-    if (IsFailure(verdict) || verdict == Verdict::kDisputed)
-      RecordFailure(oracle.subject(), opinion);
   }
 }
 
-void Session::RecordFailure(const Case& c, const Opinion& opinion) {
-  v1::Failure failure = DescribeFailure(c, opinion.backend, opinion.judgement);
-  v1::Failure& kept = failures_[failure.finding().title()];
-  const int64_t hits = kept.finding().hits() + 1;
-  if (hits == 1 || failure.ByteSizeLong() < kept.ByteSizeLong()) kept = std::move(failure);
-  kept.mutable_finding()->set_hits(hits);
+void Session::Triage(const Oracle& oracle, const std::vector<Opinion>& opinions) {
+  if (opinions.back().backend.name == kReferenceBackend &&
+      IsFailure(opinions.back().judgement.verdict)) {
+    file_(DescribeOutvoted(oracle.subject(), opinions));
+    return;
+  }
+  // Backends of one family that fail alike have one defect.
+  std::set<std::pair<std::string, Verdict>> handled;
+  for (size_t b = 0; b < backends_.size(); ++b) {
+    const Opinion& opinion = opinions[b];
+    const Verdict verdict = opinion.judgement.verdict;
+    if (IsNotable(verdict) && handled.emplace(opinion.backend.family, verdict).second) {
+      triager_.Handle(oracle, opinion.judgement, *backends_[b]);
+    }
+  }
 }
 
 v1::ReportRequest Session::TakeReport() {
@@ -100,8 +95,7 @@ v1::ReportRequest Session::TakeReport() {
     tally.set_backend(key.second);
     *report.add_tallies() = std::move(tally);
   }
-  for (auto& [key, failure] : std::exchange(failures_, {}))
-    *report.add_failures() = std::move(failure);
+  for (const auto& [id, count] : triager_.TakeHits()) (*report.mutable_hits())[id] = count;
   return report;
 }
 

@@ -1,28 +1,28 @@
 // One fuzzer's share of a campaign: runs and judges cases, and gathers what is to be reported.
 #pragma once
 
-#include <functional>
 #include <map>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "checker/panel.h"
+#include "fuzzers/triage/triager.h"
 #include "opdiff/v1/campaigns.pb.h"
 
 namespace opdiff {
 
 class Session {
  public:
-  // `entering` hears the name of each backend of this process just before it runs, so that
-  // whoever outlives a crash knows whose it was.
-  Session(std::vector<Backend*> backends, std::function<void(std::string_view)> entering);
+  Session(std::vector<Backend*> backends, Watcher watcher, std::function<bool()> cancelled,
+          Triager::File file);
+
+  Triager& triager() { return triager_; }
 
   // Runs the backends of this process at once, for their coverage. The others wait for a batch.
   void Add(Oracle oracle);
 
-  // Whether a batch is full. Flush runs and judges it.
+  // Whether a batch is full. Flush runs it, judges it and triages its failures.
   bool full() const;
   void Flush();
 
@@ -30,20 +30,19 @@ class Session {
   v1::ReportRequest TakeReport();
 
  private:
-  void Record(const Oracle& oracle, const std::vector<Opinion>& opinions);
-  void RecordFailure(const Case& c, const Opinion& opinion);
+  void Count(const Oracle& oracle, const std::vector<Opinion>& opinions);
+  void Triage(const Oracle& oracle, const std::vector<Opinion>& opinions);
 
   std::vector<Backend*> backends_;
-  std::function<void(std::string_view)> entering_;
+  Watcher watcher_;
+  std::function<bool()> cancelled_;
+  Triager::File file_;
+  Triager triager_;
   std::vector<Oracle> waiting_;
   std::vector<std::vector<Opinion>> opinions_;
 
   v1::Counters counters_;
   std::map<std::pair<std::string, std::string>, v1::Tally> tallies_;
-  std::map<std::string, v1::Failure> failures_;
 };
-
-// A failure of one case, as it is reported.
-v1::Failure DescribeFailure(const Case& c, const BackendInfo& backend, const Judgement& judgement);
 
 }  // namespace opdiff

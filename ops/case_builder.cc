@@ -6,7 +6,8 @@
 
 namespace opdiff {
 
-CaseBuilder::CaseBuilder(int onnx_opset, Rng& rng) : onnx_opset_(onnx_opset), rng_(rng) {
+CaseBuilder::CaseBuilder(int onnx_opset, Rng& rng, Budget budget)
+    : onnx_opset_(onnx_opset), rng_(rng), values_(budget) {
   constexpr int64_t kRooms[] = {32, 128, 128, 256, 256, 256, 512, 2048};
   scope_.style = SampleStyle(rng);
   scope_.room = rng.Pick(kRooms);

@@ -17,7 +17,7 @@ inline constexpr Budget kGenerationBudget{.elements = 1 << 15, .work = 3e5};
 class CaseBuilder {
  public:
   // Samples the style of the data and the size of the tensors.
-  CaseBuilder(int onnx_opset, Rng& rng);
+  CaseBuilder(int onnx_opset, Rng& rng, Budget budget = kGenerationBudget);
 
   // Draws a node and adds it, with the inputs and constants that it needs. It fails, and adds
   // nothing, if the draws lead to a node that is too large, undefined or not valid at this opset.
@@ -38,7 +38,7 @@ class CaseBuilder {
   int onnx_opset_;
   Rng& rng_;
   Scope scope_;
-  Evaluator values_{kGenerationBudget};
+  Evaluator values_;
   Case case_;
 };
 

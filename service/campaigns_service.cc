@@ -1,6 +1,6 @@
 #include "fuzzers/generator.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
-#include "service/findings.h"
+#include "service/filing.h"
 #include "service/services.h"
 #include "wire/rpc.h"
 
@@ -61,13 +61,20 @@ absl::Status Record(Database& db, const v1::ReportRequest& report, int64_t now,
         "cases = cases + ?3, unsupported = unsupported + ?4, failing = failing + ?5",
         {tally.op(), tally.backend(), tally.cases(), tally.unsupported(), tally.failing()}));
   }
+  const auto link = [&](const std::string& id, bool is_new) {
+    return db.Execute(
+        "INSERT INTO campaign_findings VALUES (?1, ?2, ?3) "
+        "ON CONFLICT DO UPDATE SET new = max(new, ?3)",
+        {report.campaign_id(), id, is_new ? 1 : 0});
+  };
   for (const v1::Failure& failure : report.failures()) {
     ABSL_ASSIGN_OR_RETURN(const Filed filed, FileFailure(db, failure, now));
-    ABSL_RETURN_IF_ERROR(
-        db.Execute("INSERT INTO campaign_findings VALUES (?1, ?2, ?3) "
-                   "ON CONFLICT DO UPDATE SET new = max(new, ?3)",
-                   {report.campaign_id(), filed.id, filed.is_new ? 1 : 0}));
+    ABSL_RETURN_IF_ERROR(link(filed.id, filed.is_new));
     response.add_finding_ids(filed.id);
+  }
+  for (const auto& [id, count] : report.hits()) {
+    ABSL_RETURN_IF_ERROR(AddHits(db, id, count, now));
+    ABSL_RETURN_IF_ERROR(link(id, false));
   }
   return absl::OkStatus();
 }
@@ -86,6 +93,12 @@ class CampaignsService final : public v1::Campaigns::Service {
                            v1::GetCampaignResponse* response) override {
     return ToGrpc(state_.With(
         [&](Database& db) { return Get(db, request->id(), *response->mutable_campaign()); }));
+  }
+
+  grpc::Status ListTriggers(grpc::ServerContext*, const v1::ListTriggersRequest*,
+                            v1::ListTriggersResponse* response) override {
+    return ToGrpc(state_.With(
+        [&](Database& db) { return opdiff::ListTriggers(db, *response->mutable_triggers()); }));
   }
 
   grpc::Status Report(grpc::ServerContext*, const v1::ReportRequest* request,

@@ -2,6 +2,7 @@
 
 #include "backends/local.h"
 #include "checker/panel.h"
+#include "fuzzers/triage/reducer.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "ops/case_builder.h"
 #include "service/services.h"
@@ -14,12 +15,8 @@ namespace {
 // Cases of each operator that ListOperators tries on a backend.
 constexpr int kProbes = 24;
 
-v1::Judgement ToProto(const Judgement& judgement, const std::string& backend = "") {
-  v1::Judgement message;
-  message.set_backend(backend);
-  message.set_verdict(static_cast<v1::Verdict>(judgement.verdict));
-  message.set_detail(ToUtf8(judgement.detail));
-  return message;
+v1::Judgement ToProto(const Judgement& judgement) {
+  return opdiff::ToProto(Opinion{.judgement = judgement}, Case());
 }
 
 v1::Judgement InvalidCase(const absl::Status& status) {
@@ -86,13 +83,7 @@ class CheckerService final : public v1::Checker::Service {
       const Case& c = oracles[i].subject();
       for (const Opinion& opinion : opinions[i]) {
         if (add_recorded && opinion.backend.name == kRecordedBackend && !HasRecorded(c)) continue;
-        v1::Judgement& judgement = *reports[i]->add_judgements() =
-            ToProto(opinion.judgement, opinion.backend.name);
-        const std::vector<Tensor>& outputs = opinion.outcome.outputs;
-        for (size_t k = 0; k < outputs.size() && request.return_outputs(); ++k) {
-          *judgement.add_outputs() =
-              opdiff::ToProto(outputs[k], k < c.outputs.size() ? c.outputs[k].name : "");
-        }
+        *reports[i]->add_judgements() = ToProto(opinion, c, request.return_outputs());
       }
     }
     return absl::OkStatus();

@@ -4,7 +4,7 @@
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "ops/testing/cases.h"
-#include "service/findings.h"
+#include "service/filing.h"
 #include "wire/rpc.h"
 
 namespace opdiff {

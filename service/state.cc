@@ -21,6 +21,15 @@ constexpr char kVersion1[] = R"sql(
     description TEXT NOT NULL   -- The rest of opdiff.v1.Finding.
   ) STRICT;
 
+  CREATE TABLE triggers (
+    finding TEXT NOT NULL REFERENCES findings,
+    family TEXT NOT NULL,       -- Of the backend.
+    verdict INTEGER NOT NULL,   -- opdiff.v1.Verdict.
+    json TEXT NOT NULL,         -- opdiff.v1.Trigger.
+    UNIQUE (finding, json)
+  ) STRICT;
+  CREATE INDEX triggers_by_kind ON triggers (family, verdict);
+
   CREATE TABLE examples (
     finding TEXT NOT NULL REFERENCES findings,
     size INTEGER NOT NULL,

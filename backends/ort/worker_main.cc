@@ -1,4 +1,6 @@
 // opdiff-ort: ONNX Runtime behind the service `Backend`.
+#include <malloc.h>
+
 #include "backends/ort/runtime.h"
 #include "backends/outcome.h"
 #include "backends/worker.h"
@@ -45,6 +47,8 @@ class OrtService : public v1::Backend::Service {
 }  // namespace opdiff
 
 int main() {
+  // Fills new and freed memory, so that a read of either gives the same wrong answer every time.
+  mallopt(M_PERTURB, 0xA5);
   opdiff::OrtService service;
   return opdiff::ServeWorker(service);
 }

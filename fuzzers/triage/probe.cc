@@ -1,0 +1,97 @@
+#include "fuzzers/triage/probe.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_replace.h"
+#include "re2/re2.h"
+
+namespace opdiff {
+namespace {
+
+constexpr int kQuickRuns = 3;
+constexpr int kFlakyRuns = 20;
+constexpr int kMaxRepeats = 12;
+
+// The share of the timeout that a variant of a hanging case gets.
+constexpr double kHangPatience = 0.05;
+
+}  // namespace
+
+std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, const Watcher& watcher,
+                         const RunOptions& options) {
+  std::vector<Opinion> opinions;
+  const bool watched = watcher && backend.info().in_process;
+  const size_t step = watched ? 1 : oracles.size();
+  for (size_t i = 0; i < oracles.size(); i += step) {
+    if (watched) watcher(backend.info().name, &oracles[i].subject());
+    for (std::vector<Opinion>& one : Consult(oracles.subspan(i, step), {&backend}, options)) {
+      opinions.push_back(std::move(one[0]));
+    }
+  }
+  if (watched) watcher("", nullptr);
+  return opinions;
+}
+
+std::string Gist(const Case& c, const Judgement& judgement) {
+  if (judgement.verdict == Verdict::kDisputed) return judgement.question;
+  if (judgement.verdict != Verdict::kRejected && judgement.verdict != Verdict::kAcceptedInvalid) {
+    return "";
+  }
+  static const LazyRE2 kParticular = {
+      R"('[^'\s]*'|"[^"\s]*"|\{[^{}]*\}|\[[-\d, ]*\]|\([^()\s]*\)|-?\b\w*\d[\w.+-]*|)"
+      R"(\b(?:float|double|bool)\b)"};
+  static const LazyRE2 kRepeated = {R"(#(?:[\s,]*#)+)"};
+  std::string gist = judgement.detail.substr(0, 2000);
+  RE2::GlobalReplace(&gist, *kParticular, "#");
+  for (const Node& node : c.nodes) {
+    absl::StrReplaceAll({{absl::StrCat(" ", node.op, " "), " # "}}, &gist);
+  }
+  RE2::GlobalReplace(&gist, *kRepeated, "#");
+  return gist;
+}
+
+Probe::Probe(Backend& backend, const Case& c, const Judgement& judgement, Watcher watcher,
+             std::function<bool()> cancelled)
+    : backend_(backend),
+      verdict_(judgement.verdict),
+      gist_(Gist(c, judgement)),
+      watcher_(std::move(watcher)),
+      cancelled_(std::move(cancelled)) {}
+
+Probe::Answer Probe::Classify(const Oracle& oracle, const Judgement& judgement) const {
+  if (judgement.verdict == Verdict::kPass) return Answer::kPasses;
+  const bool same = judgement.verdict == verdict_ && Gist(oracle.subject(), judgement) == gist_;
+  return same ? Answer::kFails : Answer::kOther;
+}
+
+std::vector<Probe::Answer> Probe::Try(absl::Span<const Oracle> oracles, RunOptions options) const {
+  // A variant that hangs where the case did not is of no interest, so none gets the full timeout.
+  options.patience = verdict_ == Verdict::kTimeout ? kHangPatience : 4 * kHangPatience;
+  std::vector<Answer> answers(oracles.size(), Answer::kOther);
+  for (int run = 0; run < repeats_; ++run) {
+    const std::vector<Opinion> opinions = Ask(backend_, oracles, watcher_, options);
+    for (size_t i = 0; i < oracles.size(); ++i) {
+      if (answers[i] != Answer::kFails) answers[i] = Classify(oracles[i], opinions[i].judgement);
+    }
+    if (std::ranges::count(answers, Answer::kFails) == std::ssize(answers)) break;
+  }
+  return answers;
+}
+
+Probe::Rate Probe::Measure(const Oracle& oracle) {
+  Rate rate;
+  // The supervisor has already seen a crash or a hang twice.
+  const int quick = IsFatal(verdict_) ? 1 : kQuickRuns;
+  const int most = verdict_ == Verdict::kTimeout ? kQuickRuns : kFlakyRuns;
+  while (rate.runs < (rate.failed == rate.runs ? quick : most)) {
+    const Judgement judgement = Ask(backend_, {&oracle, 1}, watcher_)[0].judgement;
+    ++rate.runs;
+    rate.failed += Classify(oracle, judgement) == Answer::kFails ? 1 : 0;
+  }
+  repeats_ = rate.failed == rate.runs
+                 ? 1
+                 : std::min(kMaxRepeats, 3 * rate.runs / std::max(rate.failed, 1));
+  return rate;
+}
+
+}  // namespace opdiff

@@ -1,0 +1,184 @@
+#include "fuzzers/triage/reducer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "backends/highway/backend.h"
+#include "backends/local.h"
+#include "fuzzers/triage/describe.h"
+#include "fuzzers/triage/explain.h"
+#include "fuzzers/triage/shrink.h"
+#include "fuzzers/triage/subgraph.h"
+#include "fuzzers/triage/trigger.h"
+#include "wire/messages.h"
+
+namespace opdiff {
+namespace {
+
+constexpr absl::Duration kShrinkTime = absl::Seconds(60);
+constexpr absl::Duration kExplainTime = absl::Seconds(20);
+
+// Nodes of a large graph that are tried alone in one batch.
+constexpr size_t kNodesAtOnce = 16;
+
+// A finding keeps the outputs of each backend, unless they are larger than this.
+constexpr int64_t kMaxKeptElements = 1 << 16;
+
+std::string OperatorNames(const Case& c) {
+  return absl::StrJoin(c.nodes, " ", [](std::string* out, const Node& node) { *out += node.op; });
+}
+
+// The node that makes a case invalid, alone.
+Suspect BrokenNode(Suspect suspect) {
+  const Case& c = suspect.oracle.subject();
+  if (!CheckWiring(c).ok()) return suspect;
+  Evaluator values;
+  for (const auto* leaves : {&c.inputs, &c.constants}) {
+    for (const NamedTensor& leaf : *leaves) values.Define(leaf.name, leaf.tensor);
+  }
+  size_t i = 0;
+  while (values.Run(c.nodes[i], c.opsets.at(c.nodes[i].domain)).ok()) ++i;
+  return {Oracle(Alone(c, values, i)), suspect.judgement, i};
+}
+
+}  // namespace
+
+v1::Judgement ToProto(const Opinion& opinion, const Case& c, bool with_outputs) {
+  v1::Judgement message;
+  message.set_backend(opinion.backend.name);
+  message.set_verdict(static_cast<v1::Verdict>(opinion.judgement.verdict));
+  message.set_detail(ToUtf8(opinion.judgement.detail));
+  const std::vector<Tensor>& outputs = opinion.outcome.outputs;
+  for (size_t k = 0; k < outputs.size() && with_outputs; ++k) {
+    *message.add_outputs() = ToProto(outputs[k], k < c.outputs.size() ? c.outputs[k].name : "");
+  }
+  return message;
+}
+
+v1::Failure DescribeAsItIs(const Case& c, const BackendInfo& backend, const Judgement& judgement,
+                           std::string_view cause, v1::Explanation explanation) {
+  v1::Trigger trigger;
+  trigger.set_message(ToUtf8(cause));
+  return DescribeFailure(c, backend, judgement, std::move(trigger), std::move(explanation));
+}
+
+v1::Failure DescribeOutvoted(const Case& c, const std::vector<Opinion>& opinions) {
+  v1::Explanation explanation;
+  for (const Opinion& opinion : opinions) *explanation.add_opinions() = ToProto(opinion, c);
+  return DescribeAsItIs(c, opinions.back().backend, opinions.back().judgement,
+                        c.nodes.size() == 1 ? c.nodes[0].op : "a graph", explanation);
+}
+
+Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
+  const Case& c = suspect.oracle.subject();
+  if (c.nodes.size() < 2 || backend.info().name == kRecordedBackend) return suspect;
+  if (absl::IsInvalidArgument(suspect.oracle.status())) {
+    Suspect broken = BrokenNode(suspect);
+    broken.judgement = Ask(backend, {&broken.oracle, 1}, watcher_)[0].judgement;
+    return broken.judgement.verdict == suspect.judgement.verdict ? broken : suspect;
+  }
+  if (!suspect.oracle.status().ok()) return suspect;
+  const Verdict verdict = suspect.judgement.verdict;
+  std::optional<Suspect> disputed;
+  for (size_t first = 0; first < c.nodes.size(); first += kNodesAtOnce) {
+    std::vector<Oracle> alone;
+    for (size_t i = first; i < std::min(c.nodes.size(), first + kNodesAtOnce); ++i) {
+      alone.emplace_back(Alone(c, suspect.oracle.values(), i));
+    }
+    const std::vector<Opinion> opinions = Ask(backend, alone, watcher_);
+    for (size_t i = 0; i < alone.size(); ++i) {
+      const Verdict own = opinions[i].judgement.verdict;
+      // Only a wrong shape or type explains a crash further on.
+      const bool explains =
+          own == verdict || !IsFatal(verdict) || opinions[i].judgement.symptom == Symptom::kShape;
+      if (!IsNotable(own) || !explains) continue;
+      Suspect node{std::move(alone[i]), opinions[i].judgement, first + i};
+      if (own != Verdict::kDisputed || verdict == own) return node;
+      if (!disputed) disputed = std::move(node);
+    }
+  }
+  // Nothing after a node that is read another way can be held against the backend.
+  return disputed ? *std::move(disputed) : suspect;
+}
+
+std::optional<Judgement> Reducer::GatherOpinions(const Oracle& oracle, Backend& backend,
+                                                 Verdict verdict,
+                                                 v1::Explanation& explanation) const {
+  std::vector<Backend*> asked = {&backend};
+  std::ranges::remove_copy(peers_, std::back_inserter(asked), &backend);
+  const bool highway = backend.info().family == kHighwayBackend;
+  std::vector<std::unique_ptr<Backend>> own;
+  for (const std::string& name :
+       highway ? HighwayTargetNames() : std::vector<std::string>{kHighwayBackend}) {
+    if (std::ranges::any_of(asked, [&](Backend* one) { return one->info().name == name; }))
+      continue;
+    asked.push_back(own.emplace_back(*MakeHighwayBackend(name)).get());
+  }
+  std::optional<Judgement> judgement;
+  for (Backend* one : asked) {
+    const std::string& name = one->info().name;
+    if (name == kRecordedBackend) continue;
+    // A hang has been measured in full, and is not worth that wait again.
+    const RunOptions options{.patience = verdict == Verdict::kTimeout ? 0.25 : 1};
+    const Opinion opinion = Ask(*one, {&oracle, 1}, watcher_, options)[0];
+    const bool small = std::ranges::all_of(opinion.outcome.outputs, [](const Tensor& output) {
+      return output.size() <= kMaxKeptElements;
+    });
+    *explanation.add_opinions() = ToProto(opinion, oracle.subject(), small);
+    if (opinion.judgement.verdict != verdict) continue;
+    if (one == &backend && verdict != Verdict::kTimeout) judgement = opinion.judgement;
+    if (highway && name.starts_with(absl::StrCat(kHighwayBackend, ":"))) {
+      explanation.add_targets(name.substr(name.find(':') + 1));
+    }
+  }
+  return judgement;
+}
+
+std::optional<v1::Failure> Reducer::Reduce(const Suspect& suspect, Backend& backend) const {
+  const Case& c = suspect.oracle.subject();
+  const BackendInfo& info = backend.info();
+  const Verdict verdict = suspect.judgement.verdict;
+  v1::Explanation explanation;
+  if (!suspect.oracle.status().ok() || c.nodes.empty()) {
+    // Without the reference's values there is nothing to regenerate from.
+    GatherOpinions(suspect.oracle, backend, verdict, explanation);
+    const Judgement why{Verdict::kAcceptedInvalid, std::string(suspect.oracle.status().message())};
+    return DescribeAsItIs(c, info, suspect.judgement, OperatorNames(c) + ": " + Gist(c, why),
+                          explanation);
+  }
+
+  Probe probe(backend, c, suspect.judgement, watcher_, cancelled_);
+  Probe::Rate rate = {1, 1};
+  if (!IsFatal(verdict)) rate = probe.Measure(suspect.oracle);
+  probe.Allow(rate.failed > 0 ? kShrinkTime : absl::ZeroDuration());
+  Shrunk shrunk = Shrink(suspect.oracle, probe);
+  if (rate.failed > 0) rate = probe.Measure(shrunk.oracle);
+  if (rate.failed == 0 && shrunk.oracle.subject() != c) {
+    shrunk = {suspect.oracle};
+    rate = probe.Measure(shrunk.oracle);
+  }
+  explanation.set_runs(rate.runs);
+  explanation.set_failed_runs(rate.failed);
+  if (rate.failed == 0) {
+    if (verdict == Verdict::kTimeout) return std::nullopt;
+    const std::string cause = "not repeated: " + (c.nodes.size() == 1 ? c.nodes[0].op : "a graph");
+    return DescribeAsItIs(c, info, suspect.judgement, cause, explanation);
+  }
+
+  const Case& smallest = shrunk.oracle.subject();
+  v1::Trigger trigger = TriggerOf(shrunk.oracle);
+  trigger.set_message(ToUtf8(Gist(c, suspect.judgement)));
+  if (shrunk.passing) {
+    *explanation.mutable_passing_case() = ToProto(*shrunk.passing);
+    explanation.set_passing_change(ToUtf8(shrunk.passing_change));
+  }
+  probe.Allow(kExplainTime);
+  ExplainOptimization(shrunk.oracle, probe, trigger, explanation);
+  ExplainConditions(shrunk.oracle, probe, trigger, explanation);
+  const std::optional<Judgement> judgement =
+      GatherOpinions(shrunk.oracle, backend, verdict, explanation);
+  return DescribeFailure(smallest, info, judgement.value_or(suspect.judgement), std::move(trigger),
+                         std::move(explanation));
+}
+
+}  // namespace opdiff

@@ -1,0 +1,28 @@
+// Reduces a failing case while it keeps failing in the same way.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "checker/oracle.h"
+#include "fuzzers/plan.h"
+#include "fuzzers/triage/probe.h"
+
+namespace opdiff {
+
+struct Shrunk {
+  Oracle oracle;
+  // The variant one edit away that passes, and how it differs.
+  std::optional<Case> passing;
+  std::string passing_change;
+};
+
+// Fewer nodes, default attributes, lower rank, shorter axes, ordinary types and plain values, until
+// no edit helps or the probe expires. `failing` is a valid case.
+Shrunk Shrink(Oracle failing, const Probe& probe);
+
+// A plan whose rebuilding makes no random choice, and the valid case of such a plan.
+Plan SimplestPlan(const Oracle& oracle);
+std::optional<Oracle> Rebuild(const Plan& plan);
+
+}  // namespace opdiff

@@ -1,0 +1,43 @@
+// What sets a node apart from the plainest use of its operator. Shrinking removes as many traits as
+// it can, and those that remain are the conditions of a trigger.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/case.h"
+#include "ops/evaluate.h"
+
+namespace opdiff {
+
+struct Trait {
+  // Empty where it only matters that the attribute or input is given.
+  std::string value;
+  // See opdiff.v1.Trigger.Condition.
+  bool defining = false;
+};
+
+// By attribute or input name, or by one of the keys below.
+using Traits = std::map<std::string, Trait>;
+
+// Every node has these two.
+inline constexpr char kTypeTrait[] = "(type)";
+inline constexpr char kOpsetTrait[] = "(opset)";
+
+inline constexpr char kEmptyTrait[] = "(an empty tensor)";
+inline constexpr char kLongTrait[] = "(8 or more elements)";
+inline constexpr char kBroadcastTrait[] = "(broadcasting)";
+inline constexpr char kSharedTrait[] = "(one operand twice)";
+inline constexpr char kNanTrait[] = "(NaN)";
+inline constexpr char kInfinityTrait[] = "(infinity)";
+inline constexpr char kLargeTrait[] = "(large values)";
+inline constexpr char kTinyTrait[] = "(tiny values)";
+inline constexpr char kNegativeTrait[] = "(negative values)";
+
+// `values` holds at least the node's inputs and outputs.
+Traits TraitsOf(const Case& c, size_t node, const Evaluator& values);
+
+// One of the keys for unusual data, or null for an ordinary value.
+const char* DataTrait(double value);
+
+}  // namespace opdiff

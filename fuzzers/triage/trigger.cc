@@ -1,0 +1,162 @@
+#include "fuzzers/triage/trigger.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/algorithm/container.h"
+
+namespace opdiff {
+namespace {
+
+using Condition = v1::Trigger::Condition;
+using TriggerNode = v1::Trigger::Node;
+
+// A shorter message, such as "internal error", may stand for any number of causes.
+constexpr size_t kTellingMessage = 40;
+
+template <typename List>
+bool Overlap(const List& a, const List& b) {
+  return absl::c_any_of(a, [&](const auto& one) { return absl::c_linear_search(b, one); });
+}
+
+const Condition* Find(const TriggerNode& node, const std::string& key) {
+  const auto found = std::ranges::find(node.conditions(), key, &Condition::key);
+  return found == node.conditions().end() ? nullptr : &*found;
+}
+
+bool IsSetting(const Condition& condition) {
+  return condition.key() == kTypeTrait || condition.key() == kOpsetTrait;
+}
+
+// Whether `b` has each defining condition of `a`, and contradicts none of the others.
+bool Keeps(const TriggerNode& a, const TriggerNode& b) {
+  return absl::c_all_of(a.conditions(), [&](const Condition& condition) {
+    const Condition* other = Find(b, condition.key());
+    if (other == nullptr) return !condition.defining();
+    if (condition.defining() != other->defining()) return false;
+    // Versions of different operators are not comparable.
+    if (condition.key() == kOpsetTrait && a.op() != b.op()) return true;
+    return condition.values().empty() || Overlap(condition.values(), other->values());
+  });
+}
+
+std::set<std::string> LesserKeys(const TriggerNode& node) {
+  std::set<std::string> keys;
+  for (const Condition& condition : node.conditions()) {
+    if (!condition.defining() && !IsSetting(condition)) keys.insert(condition.key());
+  }
+  return keys;
+}
+
+// A mode or an empty tensor is handled by code that the operators of a family share.
+bool SharedByFamily(const TriggerNode& node) {
+  return absl::c_any_of(node.conditions(), [](const Condition& condition) {
+    const bool data = condition.key().starts_with("(");
+    const bool mode = !data && !absl::c_linear_search(condition.values(), "negative");
+    return condition.defining() && (mode || condition.key() == kEmptyTrait);
+  });
+}
+
+bool SameNode(const TriggerNode& a, const TriggerNode& b) {
+  if (a.op() != b.op() && (a.family() != b.family() || !SharedByFamily(a))) return false;
+  if (!Keeps(a, b) || !Keeps(b, a)) return false;
+  if (absl::c_any_of(a.conditions(), [](const Condition& one) { return one.defining(); }))
+    return true;
+  // One defect shrinks to different geometries, but those share something.
+  std::set<std::string> first = LesserKeys(a);
+  std::set<std::string> second = LesserKeys(b);
+  if (first == second) return true;
+  for (std::set<std::string>* keys : {&first, &second}) {
+    if (keys->size() > 1 || first.size() + second.size() == 1) keys->erase(kNegativeTrait);
+    if (keys->size() > 1) keys->erase(kLongTrait);
+  }
+  return first == second || Overlap(first, second);
+}
+
+std::set<std::string> Families(const v1::Trigger& trigger) {
+  std::set<std::string> families;
+  for (const TriggerNode& node : trigger.nodes()) families.insert(node.family());
+  return families;
+}
+
+std::set<std::string> Ops(const v1::Trigger& trigger) {
+  std::set<std::string> ops;
+  for (const TriggerNode& node : trigger.nodes()) ops.insert(node.op());
+  return ops;
+}
+
+bool SameRewrite(const v1::Trigger& a, const v1::Trigger& b) {
+  // One pattern, with or without its optional nodes, or with a sibling for one operator.
+  const std::set<std::string> first = Ops(a);
+  const std::set<std::string> second = Ops(b);
+  return absl::c_includes(first, second) || absl::c_includes(second, first) ||
+         (Families(a) == Families(b) && Overlap(first, second) &&
+          (a.nodes_size() > 2 || a.nodes(0).op() == b.nodes(0).op()));
+}
+
+bool Holds(const TriggerNode& node, const Traits& traits) {
+  return absl::c_all_of(node.conditions(), [&](const Condition& condition) {
+    const auto trait = traits.find(condition.key());
+    return trait != traits.end() &&
+           (condition.values().empty() ||
+            absl::c_linear_search(condition.values(), trait->second.value));
+  });
+}
+
+}  // namespace
+
+v1::Trigger TriggerOf(const Oracle& shrunk) {
+  const Case& c = shrunk.subject();
+  v1::Trigger trigger;
+  for (size_t i = 0; i < c.nodes.size(); ++i) {
+    TriggerNode& node = *trigger.add_nodes();
+    node.set_op(c.nodes[i].op);
+    node.set_family(FindOperator(c.nodes[i].domain, c.nodes[i].op)->family);
+    for (const auto& [key, trait] : TraitsOf(c, i, shrunk.values())) {
+      if (key == kTypeTrait || key == kOpsetTrait) continue;
+      Condition& condition = *node.add_conditions();
+      condition.set_key(key);
+      condition.set_defining(trait.defining);
+      if (!trait.value.empty()) condition.add_values(trait.value);
+    }
+  }
+  return trigger;
+}
+
+bool MessageTellsCause(v1::Verdict verdict, const v1::Trigger& trigger) {
+  return !trigger.message().empty() &&
+         (trigger.nodes().empty() || verdict == v1::VERDICT_DISPUTED ||
+          trigger.message().size() >= kTellingMessage);
+}
+
+bool SameCause(v1::Verdict verdict, const v1::Trigger& a, const v1::Trigger& b) {
+  if (a.message() != b.message()) return false;
+  if (MessageTellsCause(verdict, a) || MessageTellsCause(verdict, b)) return true;
+  if (a.passes().empty() != b.passes().empty()) return false;
+  if (!a.passes().empty()) {
+    if (!Overlap(a.passes(), b.passes())) return false;
+    if (a.nodes_size() > 1 && b.nodes_size() > 1) return SameRewrite(a, b);
+  }
+  return absl::c_equal(a.nodes(), b.nodes(), SameNode);
+}
+
+const Traits& TriggerMatcher::TraitsAt(size_t node) {
+  if (traits_[node].empty()) traits_[node] = TraitsOf(oracle_.subject(), node, oracle_.values());
+  return traits_[node];
+}
+
+bool TriggerMatcher::Fits(const v1::Trigger& trigger) {
+  const std::vector<Node>& nodes = oracle_.subject().nodes;
+  if (trigger.nodes().empty()) return false;
+  std::vector<bool> taken(nodes.size());
+  return absl::c_all_of(trigger.nodes(), [&](const TriggerNode& wanted) {
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (taken[i] || nodes[i].op != wanted.op() || !Holds(wanted, TraitsAt(i))) continue;
+      taken[i] = true;
+      return true;
+    }
+    return false;
+  });
+}
+
+}  // namespace opdiff

@@ -1,0 +1,27 @@
+// Files failures under their findings. Each function runs inside the caller's transaction.
+#pragma once
+
+#include <string>
+
+#include "opdiff/v1/finding.pb.h"
+#include "service/database.h"
+
+namespace opdiff {
+
+// How many failing cases a finding keeps: the smallest ones.
+inline constexpr int kMaxExamples = 8;
+
+struct Filed {
+  std::string id;
+  bool is_new = false;
+};
+
+// Adds a failure to the oldest finding with its cause, or starts a new one.
+absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int64_t now);
+
+absl::Status AddHits(Database& db, const std::string& id, int64_t count, int64_t now);
+
+absl::Status ListTriggers(Database& db,
+                          google::protobuf::RepeatedPtrField<v1::KnownTrigger>& triggers);
+
+}  // namespace opdiff

@@ -38,6 +38,13 @@ struct RunFlags {
 };
 absl::StatusOr<int> Run(const CommonFlags& common, const RunFlags& flags);
 
+struct SubmitFlags {
+  std::vector<std::string> paths;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags);
+
 struct FuzzFlags {
   std::vector<std::string> ops;
   std::vector<std::string> corpus;

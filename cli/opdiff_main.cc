@@ -21,6 +21,13 @@ void AddList(CLI::App& app, const std::string& name, std::vector<std::string>& l
   app.add_option(name, list, help)->delimiter(',')->allow_extra_args(false)->type_name("A,B");
 }
 
+void AddArrays(CLI::App& app, const std::string& name, std::vector<std::string>& list,
+               const std::string& help) {
+  app.add_option(name, list, help + "; repeat it for others")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false);
+}
+
 template <typename Duration>
 void AddDuration(CLI::App& app, const std::string& name, Duration& target,
                  const std::string& help) {
@@ -48,6 +55,7 @@ class CommandLine {
     DefineCheck();
     DefineRun();
     DefineFuzz();
+    DefineSubmit();
     DefineFindings();
     AddBackends(Add(app_, "ops", "List the operators, and the backends that run each",
                     "opdiff ops --backends highway,ort",
@@ -111,9 +119,7 @@ class CommandLine {
                         });
     app.add_option("FILE", run_.path, "A file or an ONNX test folder")->required();
     app.add_option("--backend", run_backend_, std::string(kBackendsHelp) + " [highway]");
-    app.add_option("--input", run_.inputs, "Data for an input; repeat it for others")
-        ->type_name("NAME=FILE.npy")
-        ->allow_extra_args(false);
+    AddArrays(app, "--input", run_.inputs, "Data for an input");
     app.add_option("--seed", run_.seed, "For input data that is not given [0]");
     app.add_flag("--print-request", run_.print_request,
                  "Print the Checker.Check request as JSON, in place of sending it");
@@ -143,6 +149,18 @@ class CommandLine {
     app.add_flag(
         "--sanitize", fuzz_.sanitize,
         "Run the kernels under ASan and UBSan; the default backends are every SIMD target");
+  }
+
+  void DefineSubmit() {
+    CLI::App& app =
+        Add(app_, "submit", "Say whether a reported divergence is rounding, known or new",
+            "opdiff submit reported-test-folder\n"
+            "  opdiff submit model.onnx --input x=x.npy --output y=seen.npy",
+            [this] { return Submit(common_, submit_); });
+    app.add_option("PATH", submit_.paths, "Files, folders or ONNX test folders")->required();
+    AddBackends(app);
+    AddArrays(app, "--input", submit_.inputs, "Data for an input");
+    AddArrays(app, "--output", submit_.outputs, "What someone saw for an output or another value");
   }
 
   void DefineFindings() {
@@ -175,6 +193,7 @@ class CommandLine {
   RunFlags run_;
   std::string run_backend_ = "highway";
   FuzzFlags fuzz_;
+  SubmitFlags submit_;
   ShowFlags show_;
   ServeFlags serve_;
 };

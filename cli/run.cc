@@ -1,28 +1,15 @@
 #include <iostream>
 
 #include "checker/verdict.h"
+#include "cli/arrays.h"
 #include "cli/connection.h"
 #include "cli/output.h"
 #include "corpus/case_json.h"
 #include "corpus/load.h"
-#include "corpus/npy.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 
 namespace opdiff::cli {
 namespace {
-
-absl::StatusOr<std::vector<NamedTensor>> ReadInputs(const std::vector<std::string>& arguments) {
-  std::vector<NamedTensor> inputs;
-  for (const std::string& argument : arguments) {
-    const size_t equals = argument.find('=');
-    if (equals == std::string::npos)
-      return Invalid("--input ", argument, ": expected NAME=FILE.npy");
-    const std::string path = argument.substr(equals + 1);
-    ABSL_ASSIGN_OR_RETURN(Tensor tensor, At(path, ReadNpy(path)));
-    inputs.push_back({argument.substr(0, equals), std::move(tensor)});
-  }
-  return inputs;
-}
 
 absl::Status PrintOutputs(const std::string& name, const v1::Judgement& judgement, bool json) {
   std::string text;
@@ -48,7 +35,7 @@ absl::Status PrintOutputs(const std::string& name, const v1::Judgement& judgemen
 }  // namespace
 
 absl::StatusOr<int> Run(const CommonFlags& common, const RunFlags& flags) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, ReadInputs(flags.inputs));
+  ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, ReadNamedArrays("--input", flags.inputs));
   const LoadedFile file = LoadPath(flags.path, {flags.seed, std::move(inputs)});
   ABSL_RETURN_IF_ERROR(At(flags.path, file.status));
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(common));

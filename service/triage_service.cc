@@ -1,6 +1,7 @@
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/findings.h"
 #include "service/services.h"
+#include "service/submit.h"
 #include "wire/rpc.h"
 
 namespace opdiff {
@@ -8,7 +9,7 @@ namespace {
 
 class TriageService final : public v1::Triage::Service {
  public:
-  explicit TriageService(State& state) : state_(state) {}
+  TriageService(State& state, BackendPool& pool) : state_(state), pool_(pool) {}
 
   grpc::Status ListFindings(grpc::ServerContext*, const v1::ListFindingsRequest* request,
                             v1::ListFindingsResponse* response) override {
@@ -22,14 +23,20 @@ class TriageService final : public v1::Triage::Service {
         [&](Database& db) { return opdiff::GetFinding(db, request->id(), *response); }));
   }
 
+  grpc::Status Submit(grpc::ServerContext*, const v1::SubmitRequest* request,
+                      v1::SubmitResponse* response) override {
+    return ToGrpc(opdiff::Submit(state_, pool_, *request, *response));
+  }
+
  private:
   State& state_;
+  BackendPool& pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool&) {
-  return std::make_unique<TriageService>(state);
+std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool) {
+  return std::make_unique<TriageService>(state, pool);
 }
 
 }  // namespace opdiff

@@ -24,10 +24,6 @@ constexpr size_t kNodesAtOnce = 16;
 // A finding keeps the outputs of each backend, unless they are larger than this.
 constexpr int64_t kMaxKeptElements = 1 << 16;
 
-std::string OperatorNames(const Case& c) {
-  return absl::StrJoin(c.nodes, " ", [](std::string* out, const Node& node) { *out += node.op; });
-}
-
 // The node that makes a case invalid, alone.
 Suspect BrokenNode(Suspect suspect) {
   const Case& c = suspect.oracle.subject();
@@ -42,6 +38,10 @@ Suspect BrokenNode(Suspect suspect) {
 }
 
 }  // namespace
+
+std::string OperatorNames(const Case& c) {
+  return absl::StrJoin(c.nodes, " ", [](std::string* out, const Node& node) { *out += node.op; });
+}
 
 v1::Judgement ToProto(const Opinion& opinion, const Case& c, bool with_outputs) {
   v1::Judgement message;

@@ -49,6 +49,9 @@ class Reducer {
 v1::Failure DescribeAsItIs(const Case& c, const BackendInfo& backend, const Judgement& judgement,
                            std::string_view cause, v1::Explanation explanation = {});
 
+// "Pad MaxPool": a cause for such a failure, where nothing better is known.
+std::string OperatorNames(const Case& c);
+
 // The failure of the reference, whose opinion is the last, when the others all agree against it.
 v1::Failure DescribeOutvoted(const Case& c, const std::vector<Opinion>& opinions);
 

@@ -1,0 +1,98 @@
+#include <iostream>
+
+#include "checker/verdict.h"
+#include "cli/arrays.h"
+#include "cli/connection.h"
+#include "cli/output.h"
+#include "corpus/load.h"
+#include "opdiff/v1/triage.grpc.pb.h"
+
+namespace opdiff::cli {
+namespace {
+
+using Answer = v1::SubmitResponse::Answer;
+
+// Makes the values that someone saw the outputs of the case. They may be intermediate ones.
+absl::Status Record(const std::vector<NamedTensor>& seen, Case& c) {
+  if (seen.empty()) return absl::OkStatus();
+  c.outputs.clear();
+  c.recorded_tolerance = {};
+  for (const auto& [name, tensor] : seen) c.outputs.push_back({name, tensor});
+  return CheckWiring(c);
+}
+
+void Print(const std::string& file, const std::string& name, const Answer& answer, bool json) {
+  const v1::Judgement& judgement = answer.judgement();
+  const std::string_view verdict = Name(static_cast<Verdict>(judgement.verdict()));
+  const v1::Finding& finding = answer.finding();
+  if (json && answer.has_finding()) {
+    return PrintJson({{"file", file},
+                      {"backend", judgement.backend()},
+                      {"finding", finding.id()},
+                      {"new", answer.is_new()},
+                      {"case", name},
+                      {"verdict", verdict},
+                      {"title", finding.title()},
+                      {"status", finding.status()},
+                      {"first_node", answer.first_node()}});
+  }
+  std::string line = absl::StrCat(file, ": ", name, ": ", judgement.backend(),
+                                  judgement.backend().empty() ? "" : ": ");
+  if (answer.has_finding()) {
+    absl::StrAppend(&line, answer.is_new() ? "new" : "known", " finding ", finding.id(), ", ",
+                    finding.title());
+    if (!answer.first_node().empty())
+      absl::StrAppend(&line, "; first wrong at ", answer.first_node());
+  } else if (judgement.verdict() == v1::VERDICT_PASS && judgement.detail().empty()) {
+    line += "within legal rounding";
+  } else {
+    absl::StrAppend(&line, verdict, ": ", judgement.detail());
+  }
+  (json ? std::cerr : std::cout) << Printable(line) << std::endl;
+}
+
+}  // namespace
+
+absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags) {
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(common));
+  v1::SubmitRequest request;
+  ABSL_RETURN_IF_ERROR(connection.NameBackends(*request.mutable_backends()));
+  ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, ReadNamedArrays("--input", flags.inputs));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> seen,
+                        ReadNamedArrays("--output", flags.outputs));
+  // What someone saw is the point of the report, whichever backends are to repeat it.
+  if (!seen.empty() && !request.backends().empty()) request.add_backends("recorded");
+  bool bad_input = false;
+  bool any = false;
+  const auto refuse = [&](const std::string& place, const absl::Status& status) {
+    std::cerr << Printable(absl::StrCat(place, ": ", status.message())) << "\n";
+    bad_input |= !absl::IsUnimplemented(status);
+  };
+  for (const std::string& argument : flags.paths) {
+    for (const std::string& path : ExpandPath(argument)) {
+      LoadedFile file = LoadPath(path, {.inputs = inputs});
+      if (!file.status.ok()) refuse(path, Invalid(file.status.message()));
+      for (LoadedCase& loaded : file.cases) {
+        const absl::Status status =
+            loaded.value.ok() ? Record(seen, *loaded.value) : loaded.value.status();
+        if (!status.ok()) {
+          refuse(absl::StrCat(path, ": ", loaded.name), status);
+          continue;
+        }
+        request.clear_cases();
+        *request.add_cases() = ToProto(*loaded.value);
+        ABSL_ASSIGN_OR_RETURN(const auto response,
+                              connection.Call(&v1::Triage::Stub::Submit, request));
+        for (const Answer& answer : response.reports(0).answers()) {
+          Print(path, loaded.name, answer, common.json);
+          bad_input |= answer.judgement().verdict() == v1::VERDICT_INVALID;
+          any = true;
+        }
+      }
+    }
+  }
+  if (!any && !bad_input) std::cerr << "nothing could be judged\n";
+  return bad_input || !any ? kExitUsage : 0;
+}
+
+}  // namespace opdiff::cli

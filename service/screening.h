@@ -1,0 +1,26 @@
+// The first steps of judging cases that came in a request.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "checker/panel.h"
+#include "opdiff/v1/checker.pb.h"
+#include "service/backend_pool.h"
+
+namespace opdiff {
+
+// The oracle of a case, unless the case is invalid or past a limit. With `keep_invalid`, one that
+// only breaks an operator's rule is kept.
+absl::StatusOr<Oracle> Admit(const v1::Case& message, bool keep_invalid = false);
+
+// The verdict on a case that was not admitted.
+v1::Judgement InvalidCase(const absl::Status& status);
+
+// Opinions of the named backends. Without names they are the default ones, and `recorded` for each
+// case that has recorded outputs.
+absl::StatusOr<std::vector<std::vector<Opinion>>> ConsultPool(
+    BackendPool& pool, const google::protobuf::RepeatedPtrField<std::string>& names,
+    absl::Span<const Oracle> oracles);
+
+}  // namespace opdiff

@@ -109,7 +109,7 @@ absl::StatusOr<std::vector<int>> CheckAxes(absl::Span<const int64_t> axes, int r
   std::vector<int> checked;
   for (const int64_t axis : axes) {
     ABSL_ASSIGN_OR_RETURN(const int from_front, CheckAxis(axis, rank));
-    if (absl::c_linear_search(checked, from_front)) return Invalid("axis ", axis, " is repeated");
+    if (absl::c_linear_search(checked, from_front)) return Undefined("axis ", axis, " is repeated");
     checked.push_back(from_front);
   }
   return checked;

@@ -21,7 +21,7 @@ absl::StatusOr<TensorTypes> InferOutputs(const Operator& op, const Call& call, B
 // The axis counted from the front. Invalid outside [-rank, rank - 1].
 absl::StatusOr<int> CheckAxis(int64_t axis, int rank);
 
-// Likewise for a list, which may not repeat an axis.
+// Likewise for a list, which is undefined if it repeats an axis.
 absl::StatusOr<std::vector<int>> CheckAxes(absl::Span<const int64_t> axes, int rank);
 
 // The result of NumPy's broadcasting.

@@ -32,7 +32,7 @@ Groups::Groups(const Dims& dims, const AxisMask& reduced) {
 absl::Status CheckFlags(const Call& call, absl::Span<const std::string_view> names) {
   for (const std::string_view name : names) {
     const int64_t flag = call.Int(name);
-    if (flag != 0 && flag != 1) return Invalid(name, " is ", flag, "; expected 0 or 1");
+    if (flag != 0 && flag != 1) return Undefined(name, " is ", flag, "; only 0 and 1 are defined");
   }
   return absl::OkStatus();
 }

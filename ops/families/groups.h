@@ -43,7 +43,7 @@ class Groups {
   std::vector<int64_t> offsets_ = {0};
 };
 
-// Invalid unless each of these attributes is 0 or 1.
+// Undefined unless each of these attributes is 0 or 1.
 absl::Status CheckFlags(const Call& call, absl::Span<const std::string_view> names);
 
 }  // namespace opdiff

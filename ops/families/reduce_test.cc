@@ -95,7 +95,7 @@ TEST(Reduce, NamesTheBrokenRule) {
   EXPECT_THAT(Refusal(OneNode("ReduceSum", {x, I64({2}, {1, -1})})),
               HasSubstr("axis -1 is repeated"));
   EXPECT_THAT(Refusal(OneNode("ReduceSum", {x}, {{"keepdims", int64_t{2}}})),
-              HasSubstr("keepdims is 2; expected 0 or 1"));
+              HasSubstr("keepdims is 2; only 0 and 1 are defined"));
   EXPECT_THAT(Refusal(OneNode("ArgMax", {F32({0}, {})})), HasSubstr("an empty axis"));
 }
 

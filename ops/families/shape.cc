@@ -275,10 +275,11 @@ absl::StatusOr<TensorTypes> InferUnsqueeze(const Call& call) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> given, GivenAxes(call));
   Dims dims(x.rank() + given.size(), 1);
   ABSL_RETURN_IF_ERROR(CheckDims(dims));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int> axes,
-                        CheckAxes(given, static_cast<int>(dims.size())));
+  const absl::StatusOr<std::vector<int>> axes = CheckAxes(given, static_cast<int>(dims.size()));
+  // Unlike that of other operators, this text forbids a repeated axis.
+  if (!axes.ok()) return Invalid(axes.status().message());
   for (int axis = 0, kept = 0; axis < std::ssize(dims); ++axis) {
-    if (!absl::c_linear_search(axes, axis)) dims[axis] = x.dim(kept++);
+    if (!absl::c_linear_search(*axes, axis)) dims[axis] = x.dim(kept++);
   }
   return TensorTypes{{x.dtype(), dims}};
 }

@@ -11,7 +11,7 @@ constexpr DTypeSet kFloat32 = {DType::kFloat32};
 // Steps that several idioms share.
 constexpr char kActivation[] = "Relu|Relu|Clip|Clip|LeakyRelu|Sigmoid|Tanh|HardSigmoid|HardSwish";
 constexpr char kMaybeActivation[] = "Relu|Relu|Clip|LeakyRelu|Sigmoid|Tanh|HardSigmoid?";
-constexpr char kConv[] = "Conv _ filters|* auto_pad=-|NOTSET";
+constexpr char kConv[] = "Conv _ filters|*";
 constexpr char kPool[] = "MaxPool|MaxPool|AveragePool|AveragePool|GlobalAveragePool|GlobalMaxPool";
 constexpr char kBatchNorm[] = "BatchNormalization _ epsilon=* plain";
 constexpr char kTranspose[] = "Transpose _ perm=*|*|swap|identity|channels_last|channels_first";
@@ -30,7 +30,7 @@ std::vector<Idiom> Table() {
     // Folding into a window.
     {"Pad into a window", kNumbers, kImage,
      {"Pad _ * *|*|0|scalar pads=spatial mode=-|constant|* plain",
-      "Conv|MaxPool|AveragePool _ auto_pad=-|NOTSET"}},
+      "Conv|MaxPool|AveragePool _ auto_pad=NOTSET"}},
     {"Pad and Cast into a window", kFloats, kImage,
      {"Pad _ pads=spatial plain; Cast _ to=float32|x_type; Conv|MaxPool|AveragePool"}},
     {"Conv with BatchNormalization", kFloats, kImage, {kConv, kBatchNorm, kMaybeActivation}},
@@ -85,7 +85,7 @@ std::vector<Idiom> Table() {
     {"Transposes around a broadcast", kNumbers, kMatrices,
      {kTranspose, "Add|Sub|Mul|Div|Max|Min|Pow|PRelu|Greater _ row|column|same|*", kUntranspose}},
     {"Transposes around a node with axes", kNumbers, kMatrices,
-     {kTranspose, "Pad|Slice|Concat|Split|Tile|Resize|Softmax|LogSoftmax|Hardmax|Gather|"
+     {kTranspose, "Pad|Slice|Concat|Split|Tile|Resize|Softmax|LogSoftmax|Gather|"
                   "QuantizeLinear|Squeeze|Unsqueeze|Reshape", kUntranspose}},
     {"Transpose into a reduction", kNumbers, kMatrices,
      {kTranspose, "ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceProd|ReduceL1|ReduceL2|"
@@ -144,7 +144,7 @@ std::vector<Idiom> Table() {
     {"Not into Where", kNumbers, kAny,
      {"Less|Greater|Equal x scalar|input; n = Not; Where n x|* *; Where? n * x|*"}},
     {"A node that changes nothing", kAllTypes, kAny,
-     {"Any?; Identity|Dropout|Cast|Expand|Reshape|Pad|Transpose|Concat|Sum _ "
+     {"Any?; Identity|Cast|Expand|Reshape|Pad|Transpose|Concat|Sum _ "
       "to=x_type shape=dims|ones pads=no_pads perm=identity plain; Any"}},
     {"A Slice of everything", kAllTypes, kMatrices,
      {"Slice _ starts=zeros|0 ends=dims|1e18|2147483647|* axes=-|* steps=-|-1|2|* plain; Any"}},

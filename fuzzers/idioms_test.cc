@@ -3,6 +3,9 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "fuzzers/generator.h"
 #include "fuzzers/idiom_words.h"
 #include "ops/testing/cases.h"
@@ -14,12 +17,18 @@ std::vector<const Operator*> Select(const std::vector<std::string>& names = {}) 
   return SelectOperators(names).value();
 }
 
+bool Takes(const Operator* op, std::string_view parameter) {
+  return absl::c_any_of(op->schemas, [&](const Schema& schema) {
+    return schema.FindAttribute(parameter) != nullptr || schema.InputIndex(parameter) >= 0;
+  });
+}
+
 TEST(Idioms, EveryWordMeansSomething) {
   Rng rng(1);
   for (const Idiom& idiom : Idioms()) {
     SCOPED_TRACE(idiom.name);
     const std::optional<Pattern> pattern = Pattern::For(idiom, Select());
-    if (!pattern) continue;
+    ASSERT_TRUE(pattern);
     std::set<std::string_view> names = {"x", "_", "*"};
     for (const Pattern::Line& line : pattern->lines()) {
       for (const Pattern::Choices& choices : line.operands) {
@@ -27,7 +36,18 @@ TEST(Idioms, EveryWordMeansSomething) {
           EXPECT_TRUE(names.contains(word) || OperandWord(word, {}, rng)) << word;
         }
       }
+      for (const auto& parameter : line.parameters) {
+        const auto takes = [&](const Operator* op) { return Takes(op, parameter.first); };
+        EXPECT_TRUE(parameter.first == "like" || absl::c_any_of(line.ops, takes))
+            << parameter.first;
+      }
       names.insert(line.name);
+    }
+    for (const std::string& text : idiom.text) {
+      for (const std::string_view word : absl::StrSplit(text, absl::ByAnyChar(" ;|?"))) {
+        if (word.empty() || !absl::ascii_isupper(word[0]) || absl::StrContains(word, '=')) continue;
+        EXPECT_TRUE(FindOperator("", word) || word == "Any" || word == "Again") << word;
+      }
     }
   }
 }
@@ -38,7 +58,7 @@ TEST(Idioms, EachOftenGivesAValidCase) {
   for (const Idiom& idiom : Idioms()) {
     SCOPED_TRACE(idiom.name);
     const std::optional<Pattern> pattern = Pattern::For(idiom, ops);
-    if (!pattern) continue;
+    ASSERT_TRUE(pattern);
     const int count = CaseCount(40);
     int drawn = 0;
     for (int i = 0; i < count; ++i) {

@@ -115,6 +115,17 @@ Real ExactProduct(const Real& a, const Real& b) {
   return product;
 }
 
+// `x` times an infinite factor gave `result`. Moved into a sum, that factor can meet a zero or give
+// terms of both signs. The unlimited slack tells a later dot product that it can move out, too.
+Real WithInfiniteFactor(Real result, const Real& x) {
+  result.nan |= x.roundings > 0;
+  result.roundings = std::max(result.roundings, 1);
+  if (!Finite(result)) result.slack = kInf;
+  return result;
+}
+
+bool IsInfinite(const Real& x) { return x.point() && std::isinf(x.lo); }
+
 bool IsPowerOfTwo(const Real& x) {
   return x.point() && x.lo != 0 && Grain(x.lo) == std::fabs(x.lo);
 }
@@ -198,7 +209,8 @@ Real operator*(const Real& a, const Real& b) {
   // A factor may be multiplied into one sum, but two sums are not multiplied out.
   product.magnitude = std::max(a.magnitude * Largest(b), Largest(a) * b.magnitude);
   if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
-  return Finish(product);
+  if (IsInfinite(b)) return WithInfiniteFactor(Finish(product), a);
+  return IsInfinite(a) ? WithInfiniteFactor(Finish(product), b) : Finish(product);
 }
 
 Real operator/(const Real& a, const Real& b) {
@@ -206,9 +218,11 @@ Real operator/(const Real& a, const Real& b) {
   if (a.only_nan() || b.only_nan()) return quotient;
   if (b.Contains(0)) {
     const bool nan = quotient.nan || a.Contains(0);
-    if (a.lo == 0 && a.hi == 0)
-      return Real::Between(a.dtype(), quotient.value, quotient.lo, quotient.hi, nan);
-    return Real::Between(a.dtype(), quotient.value, -kInf, kInf, nan);
+    const Real result =
+        a.lo == 0 && a.hi == 0
+            ? Real::Between(a.dtype(), quotient.value, quotient.lo, quotient.hi, nan)
+            : Real::Between(a.dtype(), quotient.value, -kInf, kInf, nan);
+    return b.point() ? WithInfiniteFactor(result, a) : result;
   }
   const int32_t before = a.roundings + b.roundings;
   quotient.roundings = before == 0 ? 1 : before + 2;
@@ -320,6 +334,8 @@ void RealSum::AddProduct(const Real& a, const Real& b) {
   const Real product = ExactProduct(a, b);
   if (Finite(a) && Finite(b) && MayBeInfinite(product)) total_.magnitude = kInf;
   Accumulate(product, std::min(a.roundings + b.roundings, kMovableRoundings) + 1);
+  // With an infinite factor moved out of the sum, a NaN that it caused becomes an infinity.
+  if (std::isinf(a.slack + b.slack) && total_.only_nan()) total_.magnitude = kInf;
 }
 
 Real RealSum::Total() const {

@@ -84,6 +84,31 @@ TEST(RealSum, AFusedProductNeedNotOverflowAgainstAnInfinity) {
   EXPECT_TRUE(sum.Total().Contains(NAN));
 }
 
+// As when a Mul is folded into the weights of a Conv.
+TEST(RealSum, AnInfiniteFactorMayMoveIn) {
+  RealSum sum(DType::kFloat32);
+  sum.AddProduct(Single(3), Single(1));
+  sum.AddProduct(Single(-2), Single(1));
+  EXPECT_TRUE((sum.Total() * Single(INFINITY)).Contains(NAN));
+  EXPECT_TRUE((sum.Total() / Single(0)).Contains(NAN));
+  EXPECT_FALSE((Single(1) * Single(INFINITY)).Contains(NAN));
+}
+
+// As when a scale before a MatMul becomes its alpha.
+TEST(RealSum, AnInfiniteFactorMayMoveOut) {
+  const auto dot = [](const Real& first, const Real& second) {
+    RealSum sum(DType::kFloat32);
+    sum.AddProduct(first, Single(1));
+    sum.AddProduct(second, Single(1));
+    return sum.Total();
+  };
+  const Real infinity = Single(INFINITY);
+  EXPECT_TRUE(dot(Single(0) / Single(0), Single(2) / Single(0)).Contains(INFINITY));
+  EXPECT_TRUE(dot(Single(3) * infinity, Single(-2) * infinity).Contains(INFINITY));
+  EXPECT_TRUE(dot(infinity, -infinity).only_nan());
+  EXPECT_TRUE(dot(Single(NAN) * Single(2), Single(1)).only_nan());
+}
+
 TEST(Integer, OverflowAllowsAnything) {
   const Integer sum = Integer::Constant(DType::kInt8, 100) + Integer::Constant(DType::kInt8, 100);
   EXPECT_TRUE(sum.value == -56 && sum.Contains(127) && sum.Contains(-128));

@@ -17,6 +17,10 @@ Mapping Softmax(std::string name) {
 // What ATen's normalisations need of their inputs.
 absl::Status CheckNormalizable(const Call& call) {
   if (call.Input(0).size() == 0) return Unsupported("ATen takes no statistics of an empty tensor");
+  if (DTypeFromOnnx(call.Int("stash_type")) == DType::kFloat64 &&
+      call.Input(0).dtype() != DType::kFloat64) {
+    return Unsupported("ATen takes the statistics of narrower data in float32");
+  }
   for (int i = 1; i < call.input_count(); ++i) {
     if (call.HasInput(i) && call.Input(i).dtype() != call.Input(0).dtype()) {
       return Unsupported("ATen normalises with parameters of the data's own type");

@@ -85,6 +85,14 @@ TEST(Torch, DeclinesWhatPyTorchDoesNotPromise) {
   }
 }
 
+// The pinned release's pixel_unshuffle returns an empty input as it is.
+TEST(Torch, ReturnsTheShapeThatAtenGave) {
+  const Tensor x = F32({1, 1, 0, 2}, {});
+  const Case c = OneNode("SpaceToDepth", {x}, {{"blocksize", int64_t{2}}});
+  EXPECT_EQ(Expected(c).dims(), (Dims{1, 4, 0, 1}));
+  EXPECT_THAT(Answer(c).outputs, ElementsAre(x));
+}
+
 TEST(Torch, RunsAGraphWithAnOperatorThatItLowers) {
   Case c = OneNode("tflite.FillFrom", {F32({3}, {-1, 2, 3})}, {{"idx", int64_t{1}}, {"val", 7.0F}});
   c.opsets[kOnnxDomain] = 19;

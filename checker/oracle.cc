@@ -90,18 +90,25 @@ Judgement Oracle::Judge(const Outcome& outcome, Tolerance tolerance) const {
   if (judgement.verdict != Verdict::kMismatch && judgement.verdict != Verdict::kRejected) {
     return judgement;
   }
+  std::optional<Judgement> closer;
   for (const Alternative& alternative : Alternatives()) {
     // Under a reading that makes the case invalid or undefined, a backend owes it nothing.
-    const bool excused =
-        !alternative.expected.ok() ||
-        (ran && Compare(case_, *alternative.expected, outcome.outputs, tolerance).verdict ==
-                    Verdict::kPass);
-    if (!excused) continue;
-    return {Verdict::kDisputed,
-            absl::StrCat(alternative.questions, " By opdiff's reading: ", judgement.detail),
-            judgement.symptom, alternative.first_question};
+    Judgement other;
+    if (alternative.expected.ok()) {
+      other = ran ? Compare(case_, *alternative.expected, outcome.outputs, tolerance) : judgement;
+    }
+    if (other.verdict == Verdict::kPass) {
+      return {Verdict::kDisputed,
+              absl::StrCat(alternative.questions, " By opdiff's reading: ", judgement.detail),
+              judgement.symptom, alternative.first_question};
+    }
+    // Its shape is defensible, so the values are what to hold against it.
+    if (!closer && judgement.symptom == Symptom::kShape && other.symptom == Symptom::kValues) {
+      closer = std::move(other);
+      absl::StrAppend(&closer->detail, ", by the reading that gives its shape");
+    }
   }
-  return judgement;
+  return closer.value_or(judgement);
 }
 
 Judgement Oracle::JudgeRefusal(const Outcome& outcome) const {

@@ -33,6 +33,9 @@ class Oracle {
   const Evaluator& values() const { return values_; }
   const std::vector<Bounded>& expected() const { return expected_; }
 
+  // What the specifications leave open about this case.
+  const std::vector<std::string>& questions() const { return questions_; }
+
   Decisiveness CountDecisive() const;
 
   // Judges a backend on a case that it should run. `tolerance` is for recorded outputs.

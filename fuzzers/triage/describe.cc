@@ -2,16 +2,19 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "backends/highway/backend.h"
+#include "fuzzers/triage/probe.h"
 #include "fuzzers/triage/traits.h"
 #include "wire/messages.h"
 
 namespace opdiff {
 namespace {
 
-constexpr size_t kQuotedBytes = 90;
+constexpr size_t kQuotedBytes = 110;
 constexpr int kTitleOperators = 6;
 
 std::string InWords(const v1::Trigger::Condition& condition) {
@@ -41,20 +44,18 @@ std::vector<std::string> Conditions(const v1::Trigger& trigger, bool brief) {
   return brief && (!defining.empty() || trigger.nodes_size() > 1) ? defining : all;
 }
 
-// Whole words from the end of a message, which is where runtimes put the cause.
+// The cause in a message, in whole words and short enough for a title.
 std::string Ending(std::string_view message) {
   const std::vector<std::string_view> words =
-      absl::StrSplit(message, absl::ByAnyChar(" \n"), absl::SkipEmpty());
+      absl::StrSplit(LastClause(message), absl::ByAnyChar(" \n"), absl::SkipEmpty());
   std::string ending;
   for (auto word = words.rbegin(); word != words.rend(); ++word) {
+    // What comes before a C++ signature is only where it happened.
+    if (absl::StrContains(*word, "::") && !ending.empty()) break;
     if (ending.size() + word->size() > kQuotedBytes) return "…" + ending;
     ending = absl::StrCat(*word, ending.empty() ? "" : " ", ending);
-    if (ending.size() > kQuotedBytes / 3 && std::next(word) != words.rend() &&
-        (std::next(word)->ends_with(":") || std::next(word)->ends_with("."))) {
-      break;
-    }
   }
-  return ending;
+  return std::string(absl::StripPrefix(ending, "const "));
 }
 
 std::string_view WhatHappens(const Judgement& judgement) {

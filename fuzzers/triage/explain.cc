@@ -136,12 +136,11 @@ void ExplainConditions(const Oracle& shrunk, const Probe& probe, v1::Trigger& tr
   ExplainOpsets(shrunk, probe, trigger, explanation);
 }
 
-void ExplainOptimization(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger,
-                         v1::Explanation& explanation) {
+void ExplainOptimization(const Oracle& failing, Probe& probe, v1::Explanation& explanation) {
   const std::vector<std::string>& passes = probe.backend().info().passes;
   if (passes.empty()) return;
   const auto fails = [&](Optimization level, std::vector<std::string> disabled = {}) {
-    return probe.Try({&shrunk, 1}, {level, std::move(disabled)})[0] == Answer::kFails;
+    return probe.Try({&failing, 1}, {level, std::move(disabled)})[0] == Answer::kFails;
   };
   constexpr std::pair<Optimization, const char*> kLevels[] = {{Optimization::kNone, "none"},
                                                               {Optimization::kBasic, "basic"},
@@ -155,16 +154,20 @@ void ExplainOptimization(const Oracle& shrunk, const Probe& probe, v1::Trigger& 
 
   // Bisects for the pass that makes it right when it is turned off with all those after it. So
   // of a pass that only prepares the graph and one that then goes wrong, it names the second.
+  const auto from = [&](size_t first) {
+    return std::vector(passes.begin() + static_cast<int64_t>(first), passes.end());
+  };
   size_t lo = 0;
   size_t hi = passes.size();
   if (fails(level->first, passes)) return;
   while (hi - lo > 1) {
     const size_t middle = (lo + hi) / 2;
-    (fails(level->first, {passes.begin() + static_cast<int64_t>(middle), passes.end()}) ? hi : lo) =
-        middle;
+    (fails(level->first, from(middle)) ? hi : lo) = middle;
   }
-  trigger.add_passes(passes[lo]);
   explanation.add_passes(passes[lo]);
+  if (probe.verdict() == Verdict::kMismatch) {
+    probe.Pin({level->first, from(hi)}, {level->first, from(lo)});
+  }
 }
 
 }  // namespace opdiff

@@ -10,8 +10,8 @@ namespace opdiff {
 void ExplainConditions(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger,
                        v1::Explanation& explanation);
 
-// Which level of graph optimisation it needs, and which passes.
-void ExplainOptimization(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger,
-                         v1::Explanation& explanation);
+// Which level of graph optimisation it needs, and which pass. A mismatch, which has no
+// message to tell one cause from another, pins the probe to that pass.
+void ExplainOptimization(const Oracle& failing, Probe& probe, v1::Explanation& explanation);
 
 }  // namespace opdiff

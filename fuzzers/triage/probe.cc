@@ -12,6 +12,8 @@ constexpr int kQuickRuns = 3;
 constexpr int kFlakyRuns = 20;
 constexpr int kMaxRepeats = 12;
 
+constexpr size_t kShortestClause = 20;
+
 // The share of the timeout that a variant of a hanging case gets.
 constexpr double kHangPatience = 0.05;
 
@@ -32,6 +34,12 @@ std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, con
   return opinions;
 }
 
+std::string_view LastClause(std::string_view message) {
+  if (message.size() <= kShortestClause) return message;
+  const size_t colon = message.rfind(": ", message.size() - kShortestClause);
+  return colon == std::string_view::npos ? message : message.substr(colon + 2);
+}
+
 std::string Gist(const Case& c, const Judgement& judgement) {
   if (judgement.verdict == Verdict::kDisputed) return judgement.question;
   if (judgement.verdict != Verdict::kRejected && judgement.verdict != Verdict::kAcceptedInvalid) {
@@ -47,24 +55,42 @@ std::string Gist(const Case& c, const Judgement& judgement) {
     absl::StrReplaceAll({{absl::StrCat(" ", node.op, " "), " # "}}, &gist);
   }
   RE2::GlobalReplace(&gist, *kRepeated, "#");
-  return gist;
+  return std::string(LastClause(gist));
 }
 
 Probe::Probe(Backend& backend, const Case& c, const Judgement& judgement, Watcher watcher,
              std::function<bool()> cancelled)
     : backend_(backend),
       verdict_(judgement.verdict),
+      symptom_(judgement.symptom),
       gist_(Gist(c, judgement)),
       watcher_(std::move(watcher)),
       cancelled_(std::move(cancelled)) {}
 
 Probe::Answer Probe::Classify(const Oracle& oracle, const Judgement& judgement) const {
   if (judgement.verdict == Verdict::kPass) return Answer::kPasses;
-  const bool same = judgement.verdict == verdict_ && Gist(oracle.subject(), judgement) == gist_;
+  const bool same = judgement.verdict == verdict_ &&
+                    (judgement.symptom == symptom_ || verdict_ != Verdict::kMismatch) &&
+                    Gist(oracle.subject(), judgement) == gist_;
   return same ? Answer::kFails : Answer::kOther;
 }
 
-std::vector<Probe::Answer> Probe::Try(absl::Span<const Oracle> oracles, RunOptions options) const {
+std::vector<Probe::Answer> Probe::Try(absl::Span<const Oracle> oracles,
+                                      const RunOptions& options) const {
+  std::vector<Answer> answers = TryWith(oracles, options);
+  for (size_t i = 0; i < oracles.size() && pinned_; ++i) {
+    const auto fails = [&](const RunOptions& how) {
+      return TryWith(oracles.subspan(i, 1), how)[0] == Answer::kFails;
+    };
+    if (answers[i] == Answer::kFails && (!fails(pinned_->first) || fails(pinned_->second))) {
+      answers[i] = Answer::kOther;
+    }
+  }
+  return answers;
+}
+
+std::vector<Probe::Answer> Probe::TryWith(absl::Span<const Oracle> oracles,
+                                          RunOptions options) const {
   // A variant that hangs where the case did not is of no interest, so none gets the full timeout.
   options.patience = verdict_ == Verdict::kTimeout ? kHangPatience : 4 * kHangPatience;
   std::vector<Answer> answers(oracles.size(), Answer::kOther);

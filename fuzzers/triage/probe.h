@@ -18,6 +18,9 @@ using Watcher = std::function<void(std::string_view backend, const Case*)>;
 std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, const Watcher& watcher,
                          const RunOptions& options = {});
 
+// A message without the "while doing this: " that each layer of a runtime puts before the cause.
+std::string_view LastClause(std::string_view message);
+
 // What stays the same among the messages of one cause: no numbers, names or operators of the case.
 // Empty for verdicts whose detail does not tell the cause.
 std::string Gist(const Case& c, const Judgement& judgement);
@@ -40,7 +43,13 @@ class Probe {
   Probe(Backend& backend, const Case& c, const Judgement& judgement, Watcher watcher,
         std::function<bool()> cancelled);
 
-  std::vector<Answer> Try(absl::Span<const Oracle> oracles, RunOptions options = {}) const;
+  std::vector<Answer> Try(absl::Span<const Oracle> oracles, const RunOptions& options = {}) const;
+
+  // Keeps shrinking from slipping to the defect of another optimiser pass: from now on, a case
+  // fails only if it also fails with `with`, and does not with `without`.
+  void Pin(RunOptions with, RunOptions without) { pinned_ = {std::move(with), std::move(without)}; }
+
+  void Unpin() { pinned_.reset(); }
 
   // Re-runs a case with the full timeout: a few times, and more if the answers differ. From then
   // on, Try repeats each case as often as that rate of failure needs.
@@ -61,11 +70,14 @@ class Probe {
   bool expired() const { return absl::Now() > deadline_ || cancelled_(); }
 
  private:
+  std::vector<Answer> TryWith(absl::Span<const Oracle> oracles, RunOptions options) const;
   Answer Classify(const Oracle& oracle, const Judgement& judgement) const;
 
   Backend& backend_;
   Verdict verdict_;
+  Symptom symptom_;
   std::string gist_;
+  std::optional<std::pair<RunOptions, RunOptions>> pinned_;
   Watcher watcher_;
   std::function<bool()> cancelled_;
   int repeats_ = 1;

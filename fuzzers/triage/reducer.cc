@@ -150,6 +150,10 @@ std::optional<v1::Failure> Reducer::Reduce(const Suspect& suspect, Backend& back
   Probe probe(backend, c, suspect.judgement, watcher_, cancelled_);
   Probe::Rate rate = {1, 1};
   if (!IsFatal(verdict)) rate = probe.Measure(suspect.oracle);
+  if (rate.failed > 0 && verdict == Verdict::kMismatch && c.nodes.size() > 1) {
+    ExplainOptimization(suspect.oracle, probe, explanation);
+    explanation.Clear();
+  }
   probe.Allow(rate.failed > 0 ? kShrinkTime : absl::ZeroDuration());
   Shrunk shrunk = Shrink(suspect.oracle, probe);
   if (rate.failed > 0) rate = probe.Measure(shrunk.oracle);
@@ -173,7 +177,9 @@ std::optional<v1::Failure> Reducer::Reduce(const Suspect& suspect, Backend& back
     explanation.set_passing_change(ToUtf8(shrunk.passing_change));
   }
   probe.Allow(kExplainTime);
-  ExplainOptimization(shrunk.oracle, probe, trigger, explanation);
+  probe.Unpin();
+  ExplainOptimization(shrunk.oracle, probe, explanation);
+  *trigger.mutable_passes() = explanation.passes();
   ExplainConditions(shrunk.oracle, probe, trigger, explanation);
   const std::optional<Judgement> judgement =
       GatherOpinions(shrunk.oracle, backend, verdict, explanation);

@@ -18,6 +18,7 @@ namespace {
 enum Measure : uint8_t {
   kNodes,
   kUnusualOperators,
+  kOpenQuestions,
   kDefiningTraits,
   kOtherTraits,
   kElements,
@@ -60,6 +61,7 @@ Complexity Measured(const Oracle& oracle) {
   };
   Complexity m = {};
   m[kNodes] = static_cast<double>(c.nodes.size());
+  m[kOpenQuestions] = static_cast<double>(oracle.questions().size());
   m[kParts] = static_cast<double>(c.outputs.size() + c.constants.size());
   if (c.opsets.contains("")) m[kUnusualTypes] = std::abs(c.opsets.at("") - kUsualOpset) / 100.0;
   for (size_t i = 0; i < c.nodes.size(); ++i) {

@@ -1,7 +1,10 @@
 #include "fuzzers/planted/fault.h"
 
+#include <algorithm>
+#include <map>
+
 #include "backends/highway/kernel.h"
-#include "ops/validate.h"
+#include "ops/evaluate.h"
 
 namespace opdiff::planted {
 namespace {
@@ -9,6 +12,29 @@ namespace {
 std::vector<Fault>& Registered() {
   static auto& faults = *new std::vector<Fault>;
   return faults;
+}
+
+// The nodes that have run, by the name of their first output.
+using Producers = std::map<std::string, Call>;
+
+// An optimiser fuses two nodes only if nothing else needs the value between them.
+bool ReadOnce(const Case& c, const std::string& value) {
+  int64_t readers = std::ranges::count(c.outputs, value, &Output::name);
+  for (const Node& node : c.nodes) readers += std::ranges::count(node.inputs, value);
+  return readers == 1;
+}
+
+void Plant(const Fault& fault, const Case& c, const Producers& producers, Site site) {
+  if (fault.producer.empty()) return fault.spoil(site);
+  for (const std::string& value : site.call.node().inputs) {
+    const auto found = producers.find(value);
+    if (found != producers.end() && found->second.node().op == fault.producer &&
+        ReadOnce(c, value)) {
+      site.producer = &found->second;
+      return fault.spoil(site);
+    }
+    ++site.fused_input;
+  }
 }
 
 }  // namespace
@@ -19,18 +45,18 @@ RegisterFaults::RegisterFaults(const std::vector<Fault>& faults) {
 
 const std::vector<Fault>& Faults() { return Registered(); }
 
-absl::Status RunWith(const Call& call, const Attributes& changed, absl::Span<Tensor> outputs) {
-  Node node = call.node();
-  for (const auto& [name, value] : changed) node.attributes[name] = value;
-  std::vector<const Tensor*> inputs;
-  for (int i = 0; i < call.input_count(); ++i) {
-    inputs.push_back(call.HasInput(i) ? &call.Input(i) : nullptr);
-  }
-  const Operator& op = **OperatorOf(node);
-  ABSL_ASSIGN_OR_RETURN(const Call altered, BindCall(op, node, call.opset(), inputs));
-  const absl::StatusOr<TensorTypes> types = InferOutputs(op, altered);
-  if (!types.ok() || (*types)[0] != outputs[0].type()) return absl::OkStatus();
-  return RunKernel(altered, outputs);
+absl::StatusOr<std::vector<Tensor>> RunWithFaults(const Case& c, absl::Span<const Fault> faults) {
+  Producers producers;
+  return Interpret(c, [&](const Call& call, absl::Span<Tensor> outputs) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(RunKernel(call, outputs));
+    const std::vector<Tensor> right(outputs.begin(), outputs.end());
+    for (const Fault& fault : faults) {
+      if (fault.op != call.node().op || outputs[0].type() != right[0].type()) continue;
+      Plant(fault, c, producers, {call, right, outputs, outputs[0]});
+    }
+    if (!call.node().outputs[0].empty()) producers.emplace(call.node().outputs[0], call);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace opdiff::planted

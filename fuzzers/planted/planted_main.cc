@@ -1,20 +1,22 @@
 // `opdiff-planted FAULT…` is a backend for `NAME=exec:…`: the Highway kernels with those faults.
-// Without arguments it lists the faults.
+// Without arguments it lists each fault's name, kind and operator, or fused pair of operators.
 #include <algorithm>
 #include <iostream>
 
 #include "backends/backend_service.h"
-#include "backends/highway/kernel.h"
 #include "backends/local.h"
 #include "backends/worker.h"
 #include "fuzzers/planted/fault.h"
-#include "ops/evaluate.h"
 
 int main(int argc, char** argv) {
   using opdiff::planted::Fault;
   const std::vector<Fault>& all = opdiff::planted::Faults();
   if (argc == 1) {
-    for (const Fault& fault : all) std::cout << fault.name << " " << fault.op << "\n";
+    for (const Fault& fault : all) {
+      std::cout << fault.name << " " << fault.kind << " ";
+      if (!fault.producer.empty()) std::cout << fault.producer << " ";
+      std::cout << fault.op << "\n";
+    }
     return 0;
   }
   std::vector<Fault> faults;
@@ -26,12 +28,8 @@ int main(int argc, char** argv) {
     }
     faults.push_back(*fault);
   }
-  const auto run_node = [&](const opdiff::Call& call, absl::Span<opdiff::Tensor> outputs) {
-    const auto fault = std::ranges::find(faults, call.node().op, &Fault::op);
-    return fault == faults.end() ? opdiff::RunKernel(call, outputs) : fault->run(call, outputs);
-  };
   const auto backend = opdiff::MakeLocalBackend(
-      {"planted", "planted", "1"}, [&](const opdiff::Case& c) { return Interpret(c, run_node); });
+      {"planted", "planted", "1"}, [&](const opdiff::Case& c) { return RunWithFaults(c, faults); });
   opdiff::BackendService service({backend.get()});
   return opdiff::ServeWorker(service);
 }

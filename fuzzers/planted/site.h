@@ -1,0 +1,69 @@
+// What a fault sees of a node, and the ways in which faults spoil one.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "ops/call.h"
+
+namespace opdiff::planted {
+
+// How a faulty kernel misreads its node.
+struct Misreading {
+  Attributes attributes;
+  std::map<size_t, Tensor> inputs;
+  std::optional<int> opset;
+};
+
+// The outputs of the misread node. Nothing, if that node is not valid.
+std::optional<std::vector<Tensor>> Compute(const Call& call, const Misreading& misreading);
+
+// A node that the right kernel has computed.
+struct Site {
+  const Call& call;
+  const std::vector<Tensor>& right;
+  // What the backend will answer. Another fault in the operator may have changed it already.
+  absl::Span<Tensor> outputs;
+  Tensor& y;
+  // For a fused pair: the first node, and the input that it feeds.
+  const Call* producer = nullptr;
+  size_t fused_input = 0;
+
+  const Tensor& x(size_t index = 0) const { return call.Input(index); }
+  bool Is(DType dtype) const { return x().dtype() == dtype; }
+
+  // The element of an input that broadcasting takes to element `i` of the output.
+  int64_t Source(size_t input, int64_t i) const;
+
+  // Whether `axis` or `axes` names the last axis and no other.
+  bool AlongRows() const;
+
+  // Answers as for the misread node, if that makes a difference.
+  void Rerun(const Misreading& misreading);
+
+  // Replaces the elements of `y` whose input, in an operator of one operand, is `affected`.
+  void Replace(absl::FunctionRef<bool(double x)> affected,
+               absl::FunctionRef<double(double x, double y)> wrong);
+};
+
+// The factor of the "precision" faults: about 800 units in the last place of a float32.
+inline constexpr double kSlightlyMore = 1 + 1e-4;
+
+// The length of the last axis.
+int64_t RowLength(const Tensor& x);
+
+// Whether a loop over `length` elements runs whole vectors and then a tail of `left` lanes.
+bool HasTail(int64_t length, int lanes, int left);
+
+// A sum of `count` terms in a float16 accumulator.
+double HalfSum(int64_t count, absl::FunctionRef<double(int64_t)> term);
+
+// Each element after a round trip through another type.
+Tensor Through(DType detour, Tensor x);
+
+Tensor Scaled(Tensor x, double factor);
+
+}  // namespace opdiff::planted

@@ -129,10 +129,28 @@ Real Root(const Real& squares, Accuracy accuracy = {}) {
   return Image(squares, [](double v) { return std::sqrt(v < 0 ? 0 : v); }, accuracy);
 }
 
+// The norm of an implementation whose squares do not underflow. BLAS's nrm2 scales
+// them, and PyTorch takes |x| for the norm of one element.
+Real ScaledNorm(const Group<Real>& group) {
+  double lo = 0;
+  double hi = 0;
+  for (const Real& x : group.members) {
+    const Real size = Abs(x);
+    lo = std::hypot(lo, size.lo);
+    hi = std::hypot(hi, size.hi);
+  }
+  return Image(Real::Between(group.dtype, hi, lo, hi), [](double v) { return v; },
+               {.ulps = static_cast<double>(group.members.size())});
+}
+
 Real L2(const Group<Real>& group) {
   const Real squares = SumSquare(group);
   // For a root that is computed as x · rsqrt(x).
-  const Real norm = Root(squares, {.ulps = 2});
+  Real norm = Root(squares, {.ulps = 2});
+  // The reference's own squares underflow only for float64 data.
+  if (group.dtype == DType::kFloat64 && squares.lo < squares.format->min_normal) {
+    norm = Hull(norm, ScaledNorm(group));
+  }
   if (group.dtype != DType::kFloat64 ||
       !group.call.OtherReading("ReduceL2's function body takes the root in float32. opdiff expects "
                                "float64 precision of float64 data; the other reading follows the "

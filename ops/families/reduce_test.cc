@@ -215,5 +215,16 @@ TEST(Normalization, NamesTheBrokenRule) {
               HasSubstr("Scale has dims [2]; expected dims that broadcast to [1,2,1]"));
 }
 
+TEST(ReduceL2, AllowsANormWhoseSquaresUnderflowFloat64) {
+  const auto tiny = [](std::vector<double> values) {
+    for (double& value : values) value *= 0x1p-600;
+    return Tensor::FromFloats(DType::kFloat64, {std::ssize(values)}, values);
+  };
+  const Case c = OneNode("ReduceL2", {tiny({3, -4})});
+  EXPECT_EQ(Illegal(c, {tiny({5})}), "");
+  EXPECT_EQ(Illegal(c, {tiny({0})}), "");
+  EXPECT_NE(Illegal(c, {tiny({6})}), "");
+}
+
 }  // namespace
 }  // namespace opdiff

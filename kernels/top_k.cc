@@ -25,7 +25,9 @@ std::vector<uint64_t> SortKeys(const Tensor& x) {
   if (IsFloat(x.dtype())) {
     for (const double value : wide.Elements<double>()) {
       const auto magnitude = std::bit_cast<uint64_t>(std::fabs(value));
-      keys.push_back(value < 0 ? kSign - magnitude : kSign + magnitude);
+      // `value < 0` would miss a subnormal under denormals-are-zero, and rank it above zero.
+      const bool negative = std::signbit(value) && !std::isnan(value);
+      keys.push_back(negative ? kSign - magnitude : kSign + magnitude);
     }
   } else {
     for (const uint64_t bits : wide.Elements<uint64_t>()) {

@@ -267,6 +267,10 @@ Real Max(const Real& a, const Real& b, NanRule rule) {
       Include(result, other->hi);
     }
   }
+  // Under denormals-are-zero a subnormal ties with zero, and a compare-and-blend may then keep it.
+  if (a.Contains(0) && b.Contains(0)) {
+    Include(result, std::max(std::min(a.lo, b.lo), -a.format->min_normal));
+  }
   return Settled(result);
 }
 
@@ -304,12 +308,15 @@ Real Image(const Real& x, absl::FunctionRef<double(double)> f, Accuracy accuracy
   }
   if ((accuracy.ulps > 0 || accuracy.floor > 0) && !y.only_nan()) {
     const bool half = SizeOf(x.dtype()) == 2;
-    const double epsilon = (half ? FormatOf(DType::kFloat32) : *x.format).epsilon;
+    const FloatFormat& working = half ? FormatOf(DType::kFloat32) : *x.format;
+    const double epsilon = working.epsilon;
     const double relative = epsilon * accuracy.ulps + (half ? x.format->epsilon : 0);
     const double subnormal = x.format->min_normal * x.format->epsilon * (half ? 1 : accuracy.ulps);
     const double absolute = epsilon * accuracy.floor + subnormal;
     if (std::isfinite(y.lo)) y.lo -= relative * std::fabs(y.lo) + absolute;
     if (std::isfinite(y.hi)) y.hi += relative * std::fabs(y.hi) + absolute;
+    // Highway's Sinh halves before it doubles, and flush-to-zero then loses the lowest binade.
+    if (Smallest(y) < 2 * working.min_normal) Include(y, 0);
   }
   RoundOutward(y);
   return Settled(y);

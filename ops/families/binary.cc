@@ -44,7 +44,9 @@ Real Remainder(const Real& a, const Real& b) {
   bool linear = std::fabs(quotient) < 0x1p50 && !b.Contains(0);
   for (const double x : {a.lo, a.hi}) {
     for (const double divisor : {b.lo, b.hi}) {
-      y = Hull(y, Real::Element(a.dtype(), std::fmod(x, divisor)));
+      // Of operands that were kept as float32, the remainder is yet to be rounded to 16 bits.
+      const double rest = std::fmod(x, divisor);
+      y = Hull(y, Real::Between(a.dtype(), rest, rest, rest));
       linear &= whole(x, divisor) == quotient;
     }
   }

@@ -19,7 +19,9 @@ Exponentials::Exponentials(DType dtype, absl::Span<const Real> row) {
   double largest = -INFINITY;
   bool settled = true;
   for (const Real& x : row) {
-    if (std::isfinite(x.hi)) largest = std::max(largest, x.hi);
+    // An element that may have overflowed is the largest when it has not, too.
+    const double top = x.hi == INFINITY ? x.lo : x.hi;
+    if (std::isfinite(top)) largest = std::max(largest, top);
     settled &= x.lo >= x.hi;
   }
   shift = Real::Element(dtype, std::isfinite(largest) ? largest : 0);

@@ -48,7 +48,8 @@ Moments MomentsOf(DType dtype, absl::Span<const Real> row) {
   if (infinite) moments.variance = Real::Element(dtype, NAN);
   const double unit = UnitRoundoff(dtype);
   const double growth = std::pow(1 + unit, count + 3);
-  if (row.empty() || !(magnitude * growth < format.max)) return moments;
+  // The bounds are centred on the nominal values, and an element that may be NaN need not be.
+  if (row.empty() || std::isnan(mean) || !(magnitude * growth < format.max)) return moments;
 
   // Either a sum, or a running mean that each element moves by (x - mean) / k.
   const double rounding = count == 1 ? 0 : unit * (magnitude + 2 * largest);

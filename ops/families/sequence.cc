@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/draw.h"
+#include "ops/families/moments.h"
 #include "ops/operator.h"
 #include "ops/validate.h"
 
@@ -126,8 +127,8 @@ absl::Status Range(const Call& call, const Operands& io) {
   }
   const DType working = WorkingType(call);
   const auto operand = [&](size_t index) {
-    return working == y.dtype() ? io.in(index).Get<Real>(0)
-                                : Real::Element(working, call.Input(index).Float(0));
+    // A backend that keeps float32 intermediates brings operands that are not yet rounded.
+    return InType(working, io.in(index).Get<Real>(0));
   };
   RealSum sum(working);
   for (int64_t i = 0; i < y.size(); ++i) {

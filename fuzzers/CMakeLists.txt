@@ -15,3 +15,5 @@ opdiff_library(opdiff_planted REGISTERS SOURCES planted/*.cc DEPS opdiff_highway
 add_executable(opdiff-planted EXCLUDE_FROM_ALL planted/planted_main.cc)
 target_link_libraries(opdiff-planted PRIVATE opdiff_planted opdiff_backends opdiff_worker)
 add_dependencies(opdiff_tests opdiff-planted)
+
+add_subdirectory(legal)

@@ -1,7 +1,5 @@
 #include "kernels/conv.h"
 
-#include <algorithm>
-
 #include "backends/highway/kernel.h"
 #include "backends/highway/sweep.h"
 #include "backends/highway/zero_point.h"
@@ -58,17 +56,8 @@ absl::Status ConvTranspose(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor w = kernels::Widen(call.Input(1));
   const Tensor bias = call.HasInput(2) ? kernels::Widen(call.Input(2)) : Tensor();
   Tensor y(x.dtype(), outputs[0].dims());
-  auto axes = SweepAxes(call, y.dims(), x.dims(), absl::MakeSpan(w.dims()).subspan(2));
-  const std::string mode = call.String("auto_pad");
-  if (call.Has("output_shape") || mode.starts_with("SAME")) {
-    const Dims extra = call.Ints("output_padding", Dims(axes.size(), 0));
-    for (size_t i = 0; i < axes.size(); ++i) {
-      kernels::SweepAxis& axis = axes[i];
-      const int64_t last = (axis.out - 1) * axis.step + (axis.taps - 1) * axis.spacing + extra[i];
-      const int64_t excess = std::max<int64_t>(last - (axis.in - 1), 0);
-      axis.before = (excess + (mode == "SAME_UPPER" ? 0 : 1)) / 2;
-    }
-  }
+  const auto axes =
+      TransposedSweepAxes(call, x.dims(), y.dims(), absl::MakeSpan(w.dims()).subspan(2));
   kernels::AddTransposedConvolution(x, w, call.HasInput(2) ? &bias : nullptr, call.Int("group", 1),
                                     axes, y);
   outputs[0] = kernels::Narrow(y, outputs[0].dtype());

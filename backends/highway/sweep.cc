@@ -1,5 +1,7 @@
 #include "backends/highway/sweep.h"
 
+#include <algorithm>
+
 namespace opdiff {
 
 std::vector<kernels::SweepAxis> SweepAxes(const Call& call, const Dims& in, const Dims& out,
@@ -25,6 +27,23 @@ std::vector<kernels::SweepAxis> SweepAxes(const Call& call, const Dims& in, cons
       axis.after = excess - axis.before;
     }
     axes.push_back(axis);
+  }
+  return axes;
+}
+
+std::vector<kernels::SweepAxis> TransposedSweepAxes(const Call& call, const Dims& in,
+                                                    const Dims& out,
+                                                    absl::Span<const int64_t> taps) {
+  auto axes = SweepAxes(call, out, in, taps);
+  const std::string mode = call.String("auto_pad");
+  if (call.Has("output_shape") || mode.starts_with("SAME")) {
+    const Dims extra = call.Ints("output_padding", Dims(axes.size(), 0));
+    for (size_t i = 0; i < axes.size(); ++i) {
+      kernels::SweepAxis& axis = axes[i];
+      const int64_t last = (axis.out - 1) * axis.step + (axis.taps - 1) * axis.spacing + extra[i];
+      const int64_t excess = std::max<int64_t>(last - (axis.in - 1), 0);
+      axis.before = (excess + (mode == "SAME_UPPER" ? 0 : 1)) / 2;
+    }
   }
   return axes;
 }

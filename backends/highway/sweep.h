@@ -12,4 +12,9 @@ namespace opdiff {
 std::vector<kernels::SweepAxis> SweepAxes(const Call& call, const Dims& in, const Dims& out,
                                           absl::Span<const int64_t> taps);
 
+// For a ConvTranspose from `in` to `out`: the axes of the window that slides over `out`.
+std::vector<kernels::SweepAxis> TransposedSweepAxes(const Call& call, const Dims& in,
+                                                    const Dims& out,
+                                                    absl::Span<const int64_t> taps);
+
 }  // namespace opdiff

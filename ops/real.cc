@@ -109,6 +109,7 @@ Real ExactProduct(const Real& a, const Real& b) {
     product.nan = true;
     if (other->lo != other->hi) Include(product, 0);
   }
+  product.reach = a.reach * b.reach;
   product.grain = a.grain == kInf || b.grain == kInf ? kInf : a.grain * b.grain;
   // A product of finite float64 values may itself have overflowed.
   if (std::isinf(product.grain) && product.value != 0) product.grain = 0;
@@ -123,6 +124,9 @@ Real WithInfiniteFactor(Real result, const Real& x) {
   if (!Finite(result)) result.slack = kInf;
   return result;
 }
+
+// Folding a scale into weights, as optimisers do, can overflow where the graph as written does not.
+bool MayOverflowRegrouped(const Real& x) { return x.reach > x.format->max && Finite(x); }
 
 bool IsInfinite(const Real& x) { return x.point() && std::isinf(x.lo); }
 
@@ -165,6 +169,7 @@ Real Hull(const Real& a, const Real& b) {
   x.magnitude = std::max(a.magnitude, b.magnitude);
   x.grain = x.point() ? std::min(a.grain, b.grain) : 0;
   x.slack = std::min(a.slack, b.slack);
+  x.reach = std::max(a.reach, b.reach);
   return x;
 }
 
@@ -174,6 +179,7 @@ Real Settled(const Real& x) {
   settled.magnitude = Largest(x);
   settled.grain = x.point() ? Grain(x.lo) : 0;
   settled.slack = 0;
+  settled.reach = std::max(settled.magnitude, 1.0);
   return settled;
 }
 
@@ -194,6 +200,7 @@ Real operator+(const Real& a, const Real& b) {
   sum.magnitude = a.magnitude + b.magnitude;
   sum.grain = std::min(a.grain, b.grain);
   sum.slack = a.slack + b.slack;
+  sum.reach = std::max(a.reach, b.reach);
   // A float64 product overflowed here, but need not with fused multiply-add.
   if (sum.only_nan() && std::isinf(sum.magnitude) && !a.only_nan() && !b.only_nan()) {
     return Real::Anything(a.dtype(), sum.value);
@@ -208,6 +215,9 @@ Real operator*(const Real& a, const Real& b) {
   product.roundings = std::min(a.roundings + b.roundings + 1, 1 << 26);
   // A factor may be multiplied into one sum, but two sums are not multiplied out.
   product.magnitude = std::max(a.magnitude * Largest(b), Largest(a) * b.magnitude);
+  if (a.roundings + b.roundings > 0 && MayOverflowRegrouped(product)) {
+    return Real::Anything(a.dtype(), product.value);
+  }
   if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
   if (IsInfinite(b)) return WithInfiniteFactor(Finish(product), a);
   return IsInfinite(a) ? WithInfiniteFactor(Finish(product), b) : Finish(product);
@@ -227,6 +237,9 @@ Real operator/(const Real& a, const Real& b) {
   const int32_t before = a.roundings + b.roundings;
   quotient.roundings = before == 0 ? 1 : before + 2;
   quotient.magnitude = a.magnitude / Smallest(b);
+  quotient.reach = a.reach / std::min(Smallest(b), 1.0);
+  if (before > 0 && MayOverflowRegrouped(quotient))
+    return Real::Anything(a.dtype(), quotient.value);
   if (IsPowerOfTwo(b) || a.grain == kInf) quotient.grain = a.grain / Smallest(b);
   if (Finite(b)) quotient.slack = a.slack / Largest(b);
   if (before > 0 && Largest(b) * a.format->min_normal > 1) {
@@ -323,10 +336,13 @@ Real Image(const Real& x, absl::FunctionRef<double(double)> f, Accuracy accuracy
 }
 
 void RealSum::Accumulate(const Real& term, int32_t roundings) {
+  total_.reach = std::max(total_.reach, term.reach);
   if (term.point() && term.lo == 0) return;
   const double magnitude = total_.magnitude + Largest(term);
   const double grain = std::min(total_.grain, term.grain);
+  const double reach = total_.reach;
   total_ = Corners(total_, term, [](double x, double y) { return x + y; });
+  total_.reach = reach;
   total_.magnitude = magnitude;
   total_.grain = grain;
   ++terms_;
@@ -341,13 +357,15 @@ void RealSum::AddProduct(const Real& a, const Real& b) {
   const Real product = ExactProduct(a, b);
   if (Finite(a) && Finite(b) && MayBeInfinite(product)) total_.magnitude = kInf;
   Accumulate(product, std::min(a.roundings + b.roundings, kMovableRoundings) + 1);
+  if (a.roundings + b.roundings > 0) unscaled_ += product.reach;
   // With an infinite factor moved out of the sum, a NaN that it caused becomes an infinity.
   if (std::isinf(a.slack + b.slack) && total_.only_nan()) total_.magnitude = kInf;
 }
 
 Real RealSum::Total() const {
   // Finite float64 terms overflowed here, but need not with fused multiply-add or in another order.
-  if (std::isinf(total_.magnitude)) return Real::Anything(total_.dtype(), total_.value);
+  if (std::isinf(total_.magnitude) || unscaled_ > total_.format->max)
+    return Real::Anything(total_.dtype(), total_.value);
   Real total = total_;
   total.roundings = std::max(terms_ - 1 + term_roundings_, 1);
   return Finish(total);

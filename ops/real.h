@@ -31,6 +31,7 @@ struct Real {
   double magnitude = 0;   // Σ|terms|, over the finite ones.
   double grain = 0;       // A power of two that divides every term, or 0.
   double slack = 0;       // How much of [lo, hi] is already allowance for the chain.
+  double reach = 1;       // The largest finite product of some of its factors, at least 1.
 
   // An element of a tensor. A subnormal one may be read as zero.
   static Real Element(DType dtype, double value);
@@ -107,6 +108,8 @@ class RealSum {
   Real total_;
   int32_t terms_ = 0;
   int32_t term_roundings_ = 0;
+  // Σ reach of the terms whose factors may move out of the sum.
+  double unscaled_ = 0;
 };
 
 // For code that serves both kinds of number: `SumOf<Number> sum(dtype)`.

@@ -30,6 +30,17 @@ TEST(Real, ChainsMayBeRearranged) {
   }
 }
 
+TEST(Real, AScaleFoldedIntoWeightsMayOverflow) {
+  RealSum convolved(DType::kFloat32);
+  convolved.AddProduct(Single(0), Single(3e38));
+  EXPECT_TRUE((convolved.Total() * Single(2)).Contains(0 * (3e38F * 2)));
+  EXPECT_TRUE((convolved.Total() * Single(0.5)).point());
+
+  RealSum scaled(DType::kFloat32);
+  scaled.AddProduct(Single(3e38) / Single(4), Single(2));
+  EXPECT_TRUE(scaled.Total().Contains(3e38F * 2 / 4));
+}
+
 TEST(Real, EitherSideOfAStepIsLegal) {
   const Real floor =
       Image(Single(1) / Single(41) * Single(41), [](double x) { return std::floor(x); });

@@ -66,6 +66,8 @@ absl::Status Explain(const Ort::Exception& error) {
       R"((\bnot|n't) (\w+ ){0,2}(support|supports|supported|implemented)\b|)"
       R"(\bonly\b[^\n]{0,120}\b(support|supports|supported)\b|)"
       R"(\bsupport(s|ed|ing)?\b[^\n]{0,60}\bonly\b|have an implementation|)"
+      // For want of a kernel it has expanded the operator's function body, which lacks the type.
+      R"(Type Error: Type '[^']*' of input parameter .* is invalid|)"
       R"(is not a registered function/op|No Op registered for)"};
   std::string message = error.what();
   RE2::GlobalReplace(&message, *kSourceFolder, R"(\1)");

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "backends/highway/backend.h"
 #include "fuzzers/triage/probe.h"
 #include "fuzzers/triage/traits.h"
@@ -50,12 +48,10 @@ std::string Ending(std::string_view message) {
       absl::StrSplit(LastClause(message), absl::ByAnyChar(" \n"), absl::SkipEmpty());
   std::string ending;
   for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    // What comes before a C++ signature is only where it happened.
-    if (absl::StrContains(*word, "::") && !ending.empty()) break;
     if (ending.size() + word->size() > kQuotedBytes) return "…" + ending;
     ending = absl::StrCat(*word, ending.empty() ? "" : " ", ending);
   }
-  return std::string(absl::StripPrefix(ending, "const "));
+  return ending;
 }
 
 std::string_view WhatHappens(const Judgement& judgement) {

@@ -102,6 +102,14 @@ Edits ParameterEdits(const Plan& plan) {
     for (const auto& [name, value] : hints.attributes) {
       removals.push_back(
           {"without " + name, [=](Plan& p) { p.steps[s].hints.attributes.erase(name); }});
+      // A flag may stand for a transposition of one operand.
+      for (size_t i = 0; i < std::min<size_t>(hints.inputs.size(), 2) && rank == 2; ++i) {
+        if (!hints.inputs[i] || value != Attribute(int64_t{1})) continue;
+        removals.push_back({"without " + name, [=](Plan& p) {
+                              p.steps[s].hints.attributes.erase(name);
+                              std::ranges::reverse(*p.steps[s].hints.inputs[i]->dims);
+                            }});
+      }
       AttributeEdits(s, name, value, rank, changes);
     }
     if (hints.outputs.size() > 1) {

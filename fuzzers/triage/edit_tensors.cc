@@ -165,8 +165,9 @@ void ElementEdits(const InputHint& leaf, int64_t i, Edits& edits) {
   const double binade = std::isfinite(x) && x != 0 ? std::copysign(std::exp2(std::logb(x)), x) : 1;
   const double root = std::copysign(std::exp2(std::trunc(std::logb(binade) / 2)), x);
   for (const double to :
-       {1.0, 0.0, 2.0, -1.0, 0.5, std::copysign(64.0, x), std::round(x), root, binade, binade / 2,
-        std::fabs(x), std::isnan(x) ? INFINITY : x, std::isinf(x) ? std::copysign(0x1p15, x) : x}) {
+       {1.0, 0.0, 2.0, -1.0, 0.5, std::copysign(64.0, x), std::round(x), 1.5,
+        1 + (x - std::floor(x)), root, binade, binade / 2, std::fabs(x),
+        std::isnan(x) ? INFINITY : x, std::isinf(x) ? std::copysign(0x1p15, x) : x}) {
     if (to == x || std::isnan(to)) continue;
     edits.push_back(MapValues(leaf, absl::StrCat(to, " for ", x), i, i + 1,
                               [=](int64_t, double) { return to; }));

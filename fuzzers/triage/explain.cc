@@ -1,7 +1,7 @@
 #include "fuzzers/triage/explain.h"
 
 #include <algorithm>
-#include <map>
+#include <ranges>
 #include <set>
 
 #include "fuzzers/triage/shrink.h"
@@ -152,21 +152,20 @@ void ExplainOptimization(const Oracle& failing, Probe& probe, v1::Explanation& e
   explanation.set_optimization(level->second);
   if (level->first == Optimization::kNone) return;
 
-  // Bisects for the pass that makes it right when it is turned off with all those after it. So
-  // of a pass that only prepares the graph and one that then goes wrong, it names the second.
-  const auto from = [&](size_t first) {
-    return std::vector(passes.begin() + static_cast<int64_t>(first), passes.end());
-  };
-  size_t lo = 0;
-  size_t hi = passes.size();
+  // Bisects from each end of the list for a pass that makes it right when it is turned off. They
+  // differ if one pass prepares the graph for another, and then either may be the one at fault.
   if (fails(level->first, passes)) return;
-  while (hi - lo > 1) {
-    const size_t middle = (lo + hi) / 2;
-    (fails(level->first, from(middle)) ? hi : lo) = middle;
-  }
-  explanation.add_passes(passes[lo]);
+  const auto from = [&](int first) { return std::vector(passes.begin() + first, passes.end()); };
+  const auto up_to = [&](int end) { return std::vector(passes.begin(), passes.begin() + end); };
+  const auto counts = std::views::iota(1, static_cast<int>(passes.size()));
+  const auto boundary = [&](auto holds) {
+    return static_cast<int>(std::ranges::partition_point(counts, holds) - counts.begin());
+  };
+  const int first = boundary([&](int n) { return fails(level->first, up_to(n)); });
+  const int last = boundary([&](int n) { return !fails(level->first, from(n)); });
+  for (const int index : std::set{first, last}) explanation.add_passes(passes[index]);
   if (probe.verdict() == Verdict::kMismatch) {
-    probe.Pin({level->first, from(hi)}, {level->first, from(lo)});
+    probe.Pin({level->first, from(last + 1)}, {level->first, from(last)});
   }
 }
 

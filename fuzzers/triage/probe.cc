@@ -1,6 +1,7 @@
 #include "fuzzers/triage/probe.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/str_replace.h"
 #include "re2/re2.h"
@@ -35,9 +36,15 @@ std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, con
 }
 
 std::string_view LastClause(std::string_view message) {
+  static const LazyRE2 kSignature = {R"((?s).*::[^)\]]*[)\]]+ (?:const )?(?:\[with [^\]]*\] )?)"};
+  RE2::Consume(&message, *kSignature);
   if (message.size() <= kShortestClause) return message;
-  const size_t colon = message.rfind(": ", message.size() - kShortestClause);
-  return colon == std::string_view::npos ? message : message.substr(colon + 2);
+  size_t start = 0;
+  for (const char* boundary : {": ", "false. "}) {
+    const size_t found = message.rfind(boundary, message.size() - kShortestClause);
+    if (found != std::string_view::npos) start = std::max(start, found + std::strlen(boundary));
+  }
+  return message.substr(start);
 }
 
 std::string Gist(const Case& c, const Judgement& judgement) {
@@ -49,13 +56,13 @@ std::string Gist(const Case& c, const Judgement& judgement) {
       R"('[^'\s]*'|"[^"\s]*"|\{[^{}]*\}|\[[-\d, ]*\]|\([^()\s]*\)|-?\b\w*\d[\w.+-]*|)"
       R"(\b(?:float|double|bool)\b)"};
   static const LazyRE2 kRepeated = {R"(#(?:[\s,]*#)+)"};
-  std::string gist = judgement.detail.substr(0, 2000);
+  std::string gist = std::string(LastClause(std::string_view(judgement.detail).substr(0, 4000)));
   RE2::GlobalReplace(&gist, *kParticular, "#");
   for (const Node& node : c.nodes) {
     absl::StrReplaceAll({{absl::StrCat(" ", node.op, " "), " # "}}, &gist);
   }
   RE2::GlobalReplace(&gist, *kRepeated, "#");
-  return std::string(LastClause(gist));
+  return gist;
 }
 
 Probe::Probe(Backend& backend, const Case& c, const Judgement& judgement, Watcher watcher,

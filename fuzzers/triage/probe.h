@@ -18,7 +18,8 @@ using Watcher = std::function<void(std::string_view backend, const Case*)>;
 std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, const Watcher& watcher,
                          const RunOptions& options = {});
 
-// A message without the "while doing this: " that each layer of a runtime puts before the cause.
+// A message without what the layers of a runtime put before the cause: "while doing this: ", a C++
+// signature, or the condition that was false.
 std::string_view LastClause(std::string_view message);
 
 // What stays the same among the messages of one cause: no numbers, names or operators of the case.

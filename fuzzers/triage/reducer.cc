@@ -24,6 +24,14 @@ constexpr size_t kNodesAtOnce = 16;
 // A finding keeps the outputs of each backend, unless they are larger than this.
 constexpr int64_t kMaxKeptElements = 1 << 16;
 
+Case WithShapeOfResult(Case c) {
+  const std::string result = c.outputs[0].name;
+  c.opsets.try_emplace(kOnnxDomain, kUsualOpset);
+  c.nodes.push_back({kOnnxDomain, "Shape", {result}, {result + "/shape"}});
+  c.outputs[0].name += "/shape";
+  return c;
+}
+
 // The node that makes a case invalid, alone.
 Suspect BrokenNode(Suspect suspect) {
   const Case& c = suspect.oracle.subject();
@@ -98,7 +106,15 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
     }
   }
   // Nothing after a node that is read another way can be held against the backend.
-  return disputed ? *std::move(disputed) : suspect;
+  if (disputed) return *std::move(disputed);
+
+  // A node may run rightly, but be given a wrong shape ahead of time, on which any consumer fails.
+  for (size_t i = 0; i < c.nodes.size() && verdict == Verdict::kRejected; ++i) {
+    Oracle shaped(WithShapeOfResult(Alone(c, suspect.oracle.values(), i)));
+    const Judgement judgement = Ask(backend, {&shaped, 1}, watcher_)[0].judgement;
+    if (judgement.verdict == Verdict::kMismatch) return {std::move(shaped), judgement, i};
+  }
+  return suspect;
 }
 
 std::optional<Judgement> Reducer::GatherOpinions(const Oracle& oracle, Backend& backend,

@@ -99,7 +99,7 @@ Traits TraitsOf(const Case& c, size_t index, const Evaluator& values) {
   for (size_t i = 1; i < node.outputs.size(); ++i) {
     const Formal& formal = *schema.Output(i);
     if (formal.arity == Formal::Arity::kOptional && !node.outputs[i].empty()) {
-      traits[formal.name] = {"", true};
+      traits[kOutputsTrait] = {"", true};
     }
   }
   return traits;

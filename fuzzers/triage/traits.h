@@ -28,6 +28,7 @@ inline constexpr char kEmptyTrait[] = "(an empty tensor)";
 inline constexpr char kLongTrait[] = "(8 or more elements)";
 inline constexpr char kBroadcastTrait[] = "(broadcasting)";
 inline constexpr char kSharedTrait[] = "(one operand twice)";
+inline constexpr char kOutputsTrait[] = "(its optional outputs)";
 inline constexpr char kNanTrait[] = "(NaN)";
 inline constexpr char kInfinityTrait[] = "(infinity)";
 inline constexpr char kLargeTrait[] = "(large values)";

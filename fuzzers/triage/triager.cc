@@ -55,11 +55,12 @@ Triager::Known* Triager::Match(const Suspect& suspect, const BackendInfo& backen
       continue;
     }
     // A graph whose every node is right alone does not have a defect of one node.
-    const bool possible =
-        nodes == 1 || trigger.nodes_size() > 1 || IsFatal(suspect.judgement.verdict);
-    if (!MessageTellsCause(known.message.verdict(), trigger) &&
-        !(possible && matcher.Fits(trigger)))
+    const bool graph = trigger.nodes_size() > 1;
+    if ((nodes > 1) != graph && !IsFatal(suspect.judgement.verdict) &&
+        suspect.judgement.verdict != Verdict::kDisputed) {
       continue;
+    }
+    if (!MessageTellsCause(known.message.verdict(), trigger) && !matcher.Fits(trigger)) continue;
     if (best == nullptr || trigger.ByteSizeLong() > best->message.trigger().ByteSizeLong())
       best = &known;
   }

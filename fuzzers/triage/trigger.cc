@@ -12,7 +12,7 @@ using Condition = v1::Trigger::Condition;
 using TriggerNode = v1::Trigger::Node;
 
 // A shorter message, such as "internal error", may stand for any number of causes.
-constexpr size_t kTellingMessage = 40;
+constexpr size_t kTellingMessage = 30;
 
 template <typename List>
 bool Overlap(const List& a, const List& b) {
@@ -66,7 +66,11 @@ bool SameNode(const TriggerNode& a, const TriggerNode& b) {
   std::set<std::string> first = LesserKeys(a);
   std::set<std::string> second = LesserKeys(b);
   if (first == second) return true;
+  // In a kernel that is wrong for its type, these say only which data showed it.
+  const bool typed = Find(a, kTypeTrait) != nullptr && Find(b, kTypeTrait) != nullptr;
   for (std::set<std::string>* keys : {&first, &second}) {
+    if (typed)
+      std::erase_if(*keys, [](auto& key) { return key == kNegativeTrait || key == kLongTrait; });
     if (keys->size() > 1 || first.size() + second.size() == 1) keys->erase(kNegativeTrait);
     if (keys->size() > 1) keys->erase(kLongTrait);
   }
@@ -83,6 +87,18 @@ std::set<std::string> Ops(const v1::Trigger& trigger) {
   std::set<std::string> ops;
   for (const TriggerNode& node : trigger.nodes()) ops.insert(node.op());
   return ops;
+}
+
+// A pass that runs at several levels has names that differ in their endings.
+bool SharePass(const v1::Trigger& a, const v1::Trigger& b) {
+  const auto stem = [](std::string_view pass) {
+    return pass.substr(0, pass.find_last_not_of("0123456789") + 1);
+  };
+  return absl::c_any_of(a.passes(), [&](const std::string& first) {
+    return absl::c_any_of(b.passes(), [&](const std::string& second) {
+      return first.starts_with(stem(second)) || second.starts_with(stem(first));
+    });
+  });
 }
 
 bool SameRewrite(const v1::Trigger& a, const v1::Trigger& b) {
@@ -130,13 +146,18 @@ bool MessageTellsCause(v1::Verdict verdict, const v1::Trigger& trigger) {
 }
 
 bool SameCause(v1::Verdict verdict, const v1::Trigger& a, const v1::Trigger& b) {
-  if (a.message() != b.message()) return false;
-  if (MessageTellsCause(verdict, a) || MessageTellsCause(verdict, b)) return true;
+  const bool same_message = a.message() == b.message();
+  if (verdict == v1::VERDICT_DISPUTED || a.nodes().empty() || b.nodes().empty()) {
+    return same_message && !a.message().empty();
+  }
   if (a.passes().empty() != b.passes().empty()) return false;
   if (!a.passes().empty()) {
-    if (!Overlap(a.passes(), b.passes())) return false;
-    if (a.nodes_size() > 1 && b.nodes_size() > 1) return SameRewrite(a, b);
+    if (!SharePass(a, b)) return false;
+    // A wrong rewrite ends in whatever error its operands run into.
+    if (a.nodes_size() > 1 && b.nodes_size() > 1 && SameRewrite(a, b)) return true;
   }
+  if (!same_message) return false;
+  if (MessageTellsCause(verdict, a)) return true;
   return absl::c_equal(a.nodes(), b.nodes(), SameNode);
 }
 

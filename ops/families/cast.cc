@@ -88,7 +88,29 @@ void Convert(const Integer& x, Bounded& y, int64_t i) {
   }
 }
 
-absl::Status Reference(const Call& /*call*/, const Operands& io) {
+// ONNX Runtime runs a region of 16-bit nodes in float32, and drops the Cast that enters it.
+void AllowFloat32(const Call& call, const Bounded& x, Bounded& y) {
+  bool rounds = false;
+  for (int64_t i = 0; i < x.size() && !rounds; ++i) {
+    rounds = !x.Determined(i) || std::fabs(x.nominal().Float(i) - y.nominal().Float(i)) > 0;
+  }
+  if (!rounds || !call.OtherReading("Whether a Cast to a 16-bit float may keep float32 precision "
+                                    "inside a graph. Other intermediates may; opdiff takes an "
+                                    "explicit Cast to round.")) {
+    return;
+  }
+  Bounded wide(Tensor(DType::kFloat32, x.dims()));
+  VisitNumber(x.dtype(), [&]<typename Number>() {
+    for (int64_t i = 0; i < x.size(); ++i) Convert(x.Get<Number>(i), wide, i);
+  });
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const Real kept = wide.Get<Real>(i);
+    y.Set(i,
+          Hull(y.StoredReal(i), Real::Between(y.dtype(), kept.value, kept.lo, kept.hi, kept.nan)));
+  }
+}
+
+absl::Status Reference(const Call& call, const Operands& io) {
   const Bounded& x = io.in(0);
   if (x.dtype() == io.out().dtype()) {
     io.out() = x;
@@ -97,6 +119,7 @@ absl::Status Reference(const Call& /*call*/, const Operands& io) {
   VisitNumber(x.dtype(), [&]<typename Number>() {
     for (int64_t i = 0; i < x.size(); ++i) Convert(x.Get<Number>(i), io.out(), i);
   });
+  if (IsFloat(io.out().dtype()) && SizeOf(io.out().dtype()) == 2) AllowFloat32(call, x, io.out());
   return absl::OkStatus();
 }
 

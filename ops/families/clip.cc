@@ -15,6 +15,11 @@ constexpr int kMaxWinsOpset = 13;
 absl::StatusOr<TensorTypes> Infer(const Call& call) {
   ABSL_RETURN_IF_ERROR(CheckRank(call, "min", 0));
   ABSL_RETURN_IF_ERROR(CheckRank(call, "max", 0));
+  if (call.schema().InputIndex("min") < 0 && call.Float("min") > call.Float("max") &&
+      call.OtherReading("Before opset 11 Clip does not say whether min may exceed max. opdiff "
+                        "accepts it, as later opsets do.")) {
+    return Invalid("min exceeds max");
+  }
   return TensorTypes{call.Input(0).type()};
 }
 

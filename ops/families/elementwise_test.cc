@@ -176,12 +176,15 @@ TEST(Elementwise, MostGeneratedElementsAreDecisive) {
     if (!std::set<std::string>{"unary", "binary", "activation", "cast"}.contains(op.family)) {
       continue;
     }
+    // The mean over cases: in so few, one large tensor would outweigh the rest.
     double decisive = 0;
     double all = 0;
     for (int i = 0; i < 500; ++i) {
       const Bounded y = Expected(GenerateSingle(op, rng).value());
-      for (int64_t j = 0; j < y.size(); ++j) decisive += y.Decisive(j) ? 1 : 0;
-      all += static_cast<double>(y.size());
+      for (int64_t j = 0; j < y.size(); ++j) {
+        decisive += y.Decisive(j) ? 1 / static_cast<double>(y.size()) : 0;
+      }
+      all += y.size() > 0 ? 1 : 0;
     }
     RecordProperty(op.name, std::to_string(decisive / all));
     EXPECT_GE(decisive / all, 0.9) << op.name;

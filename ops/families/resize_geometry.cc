@@ -211,6 +211,12 @@ absl::StatusOr<std::vector<ResizeAxis>> ResizeAxes(const Call& call) {
     return Invalid(scales.empty() ? "neither scales nor sizes is" : "both scales and sizes are",
                    " given; expected one of them");
   }
+  if (call.opset() >= 13 && call.Has("scales") && call.Has("sizes") &&
+      call.OtherReading("From opset 13 only one of scales and sizes may be given. opdiff takes an "
+                        "empty tensor as not given; ONNX's shape inference does so only for a "
+                        "constant.")) {
+    return Invalid("both scales and sizes are given; expected one of them");
+  }
   // The text fixes only their number of elements, so a backend need not refuse another rank.
   const absl::Status flat = CheckRank(call, sizes.empty() ? "scales" : "sizes", 1);
   if (!flat.ok()) return Undefined(flat.message());

@@ -126,7 +126,14 @@ Real WithInfiniteFactor(Real result, const Real& x) {
 }
 
 // Folding a scale into weights, as optimisers do, can overflow where the graph as written does not.
-bool MayOverflowRegrouped(const Real& x) { return x.reach > x.format->max && Finite(x); }
+Real FinishRegrouped(const Real& chain) {
+  Real x = Finish(chain);
+  if (x.roundings < 2 || x.reach <= x.format->max || !Finite(x)) return x;
+  if (x.Contains(0) || x.magnitude > 1.25 * Smallest(x)) return Real::Anything(x.dtype(), x.value);
+  Include(x, std::copysign(kInf, x.lo));
+  x.nan = true;
+  return x;
+}
 
 bool IsInfinite(const Real& x) { return x.point() && std::isinf(x.lo); }
 
@@ -215,12 +222,9 @@ Real operator*(const Real& a, const Real& b) {
   product.roundings = std::min(a.roundings + b.roundings + 1, 1 << 26);
   // A factor may be multiplied into one sum, but two sums are not multiplied out.
   product.magnitude = std::max(a.magnitude * Largest(b), Largest(a) * b.magnitude);
-  if (a.roundings + b.roundings > 0 && MayOverflowRegrouped(product)) {
-    return Real::Anything(a.dtype(), product.value);
-  }
   if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
   if (IsInfinite(b)) return WithInfiniteFactor(Finish(product), a);
-  return IsInfinite(a) ? WithInfiniteFactor(Finish(product), b) : Finish(product);
+  return IsInfinite(a) ? WithInfiniteFactor(Finish(product), b) : FinishRegrouped(product);
 }
 
 Real operator/(const Real& a, const Real& b) {
@@ -238,8 +242,6 @@ Real operator/(const Real& a, const Real& b) {
   quotient.roundings = before == 0 ? 1 : before + 2;
   quotient.magnitude = a.magnitude / Smallest(b);
   quotient.reach = a.reach / std::min(Smallest(b), 1.0);
-  if (before > 0 && MayOverflowRegrouped(quotient))
-    return Real::Anything(a.dtype(), quotient.value);
   if (IsPowerOfTwo(b) || a.grain == kInf) quotient.grain = a.grain / Smallest(b);
   if (Finite(b)) quotient.slack = a.slack / Largest(b);
   if (before > 0 && Largest(b) * a.format->min_normal > 1) {
@@ -248,7 +250,7 @@ Real operator/(const Real& a, const Real& b) {
     quotient.grain = 0;
   }
   if (std::isnan(quotient.grain)) quotient.grain = 0;
-  return Finish(quotient);
+  return FinishRegrouped(quotient);
 }
 
 Real operator-(const Real& a) {

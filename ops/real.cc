@@ -366,11 +366,12 @@ void RealSum::AddProduct(const Real& a, const Real& b) {
 
 Real RealSum::Total() const {
   // Finite float64 terms overflowed here, but need not with fused multiply-add or in another order.
-  if (std::isinf(total_.magnitude) || unscaled_ > total_.format->max)
-    return Real::Anything(total_.dtype(), total_.value);
+  if (std::isinf(total_.magnitude)) return Real::Anything(total_.dtype(), total_.value);
   Real total = total_;
   total.roundings = std::max(terms_ - 1 + term_roundings_, 1);
-  return Finish(total);
+  if (unscaled_ <= total.format->max) return Finish(total);
+  total.reach = unscaled_;
+  return FinishRegrouped(total);
 }
 
 }  // namespace opdiff

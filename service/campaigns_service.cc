@@ -73,8 +73,8 @@ absl::Status Record(Database& db, const v1::ReportRequest& report, int64_t now,
     response.add_finding_ids(filed.id);
   }
   for (const auto& [id, count] : report.hits()) {
-    ABSL_RETURN_IF_ERROR(AddHits(db, id, count, now));
-    ABSL_RETURN_IF_ERROR(link(id, false));
+    ABSL_ASSIGN_OR_RETURN(const std::string original, AddHits(db, id, count, now));
+    ABSL_RETURN_IF_ERROR(link(original, false));
   }
   return absl::OkStatus();
 }
@@ -91,13 +91,13 @@ class CampaignsService final : public v1::Campaigns::Service {
 
   grpc::Status GetCampaign(grpc::ServerContext*, const v1::GetCampaignRequest* request,
                            v1::GetCampaignResponse* response) override {
-    return ToGrpc(state_.With(
+    return ToGrpc(state_.Read(
         [&](Database& db) { return Get(db, request->id(), *response->mutable_campaign()); }));
   }
 
   grpc::Status ListTriggers(grpc::ServerContext*, const v1::ListTriggersRequest*,
                             v1::ListTriggersResponse* response) override {
-    return ToGrpc(state_.With(
+    return ToGrpc(state_.Read(
         [&](Database& db) { return opdiff::ListTriggers(db, *response->mutable_triggers()); }));
   }
 

@@ -29,7 +29,11 @@ absl::StatusOr<Database> Database::Open(const std::string& path,
   Database database(path, handle);
   ABSL_RETURN_IF_ERROR(database.Check(code));
   sqlite3_busy_timeout(handle, kBusyMilliseconds);
-  ABSL_RETURN_IF_ERROR(database.Transaction([&] { return database.Migrate(migrations); }));
+  // Only a migration needs the write lock.
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Row> version, database.Query("PRAGMA user_version"));
+  if (version[0].Int(0) != std::ssize(migrations)) {
+    ABSL_RETURN_IF_ERROR(database.Transaction([&] { return database.Migrate(migrations); }));
+  }
   ABSL_RETURN_IF_ERROR(database.Script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
   return database;

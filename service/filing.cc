@@ -5,7 +5,9 @@
 #include "absl/strings/str_join.h"
 #include "checker/verdict.h"
 #include "corpus/case_json.h"
+#include "fuzzers/triage/probe.h"
 #include "fuzzers/triage/trigger.h"
+#include "service/lifecycle.h"
 #include "service/state.h"
 #include "wire/messages.h"
 
@@ -15,23 +17,42 @@ namespace {
 // One defect shrinks to several forms, and a finding keeps this many of them.
 constexpr int kMaxTriggers = 32;
 
-// Keeps the smallest examples. Returns whether this one is smaller than all the others.
-absl::StatusOr<bool> AddExample(Database& db, const std::string& id, const v1::Case& message) {
-  ABSL_ASSIGN_OR_RETURN(const Case example, FromProto(message));
-  const auto size = static_cast<int64_t>(message.ByteSizeLong());
+// Keeps the best examples: shrunk ones first, then stable ones, then small ones. Returns whether
+// this one is better than all the others.
+absl::StatusOr<bool> AddExample(Database& db, const std::string& id, const v1::Failure& failure) {
+  ABSL_ASSIGN_OR_RETURN(const Case example, FromProto(failure.example()));
+  const v1::Explanation& why = failure.finding().explanation();
+  const int flaws =
+      (failure.trigger().nodes().empty() ? 2 : 0) + (why.failed_runs() < why.runs() ? 1 : 0);
+  const auto size = static_cast<int64_t>(failure.example().ByteSizeLong());
   ABSL_ASSIGN_OR_RETURN(
-      const auto smaller,
-      db.Query("SELECT 1 FROM examples WHERE finding = ? AND size <= ?", {id, size}));
-  if (smaller.size() >= kMaxExamples) return false;
-  ABSL_RETURN_IF_ERROR(
-      db.Execute("INSERT INTO examples SELECT ?1, ?2, ?3 WHERE NOT EXISTS "
-                 "(SELECT 1 FROM examples WHERE finding = ?1 AND size = ?2 AND json = ?3)",
-                 {id, size, WriteCaseJson(example)}));
+      const auto better,
+      db.Query("SELECT 1 FROM examples WHERE finding = ? AND (flaws, size) <= (?, ?)",
+               {id, flaws, size}));
+  if (better.size() >= kMaxExamples) return false;
+  const std::string json = WriteCaseJson(example);
   ABSL_RETURN_IF_ERROR(db.Execute(
-      "DELETE FROM examples WHERE rowid IN "
-      "(SELECT rowid FROM examples WHERE finding = ? ORDER BY size, rowid LIMIT -1 OFFSET ?)",
+      "DELETE FROM examples WHERE finding = ? AND flaws > ? AND json = ?", {id, flaws, json}));
+  ABSL_RETURN_IF_ERROR(db.Execute(
+      "INSERT INTO examples SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE NOT EXISTS "
+      "(SELECT 1 FROM examples WHERE finding = ?1 AND json = ?7)",
+      {id, failure.finding().backend(), why.runs(), why.failed_runs(), flaws, size, json}));
+  ABSL_RETURN_IF_ERROR(db.Execute(
+      "DELETE FROM examples WHERE rowid IN (SELECT rowid FROM examples WHERE finding = ? "
+      "ORDER BY flaws, size, rowid LIMIT -1 OFFSET ?)",
       {id, kMaxExamples}));
-  return smaller.empty();
+  return better.empty();
+}
+
+absl::Status Describe(Database& db, const std::string& id, const v1::Finding& finding) {
+  ABSL_RETURN_IF_ERROR(db.Execute(
+      "UPDATE findings SET backend = ?, backend_version = ?, ops = ?, title = ?, detail = ? "
+      "WHERE id = ?",
+      {finding.backend(), finding.backend_version(),
+       absl::StrCat("\n", absl::StrJoin(finding.ops(), "\n"), "\n"), finding.title(),
+       finding.detail(), id}));
+  return db.Execute("INSERT OR REPLACE INTO explanations VALUES (?, ?)",
+                    {id, ToColumn(finding.explanation())});
 }
 
 // Empty if no finding has this cause.
@@ -74,42 +95,59 @@ absl::StatusOr<std::string> NewId(Database& db, const v1::Failure& failure) {
 
 absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int64_t now) {
   const v1::Finding& finding = failure.finding();
-  ABSL_ASSIGN_OR_RETURN(std::string id, FindCause(db, failure));
-  const bool is_new = id.empty();
-  if (is_new) {
-    ABSL_ASSIGN_OR_RETURN(id, NewId(db, failure));
-    ABSL_RETURN_IF_ERROR(db.Execute(
-        "INSERT INTO findings (id, backend, verdict, ops, title, status, hits, first_seen, "
-        "last_seen, description) VALUES (?1, '', ?2, '', '', 'new', 0, ?3, ?3, '')",
-        {id, Name(static_cast<Verdict>(finding.verdict())), now}));
+  const auto verdict = static_cast<Verdict>(finding.verdict());
+  if (!v1::Verdict_IsValid(finding.verdict()) || !IsNotable(verdict)) {
+    return Invalid("a failure has the verdict ", finding.verdict(),
+                   "; expected one that blames a backend, or disputed");
   }
-  ABSL_RETURN_IF_ERROR(AddHits(db, id, finding.hits(), now));
+  v1::VersionResult seen;
+  seen.set_backend(finding.backend());
+  seen.set_backend_version(finding.backend_version());
+  seen.set_verdict(finding.verdict());
+  seen.set_detail(finding.detail());
+  seen.set_time(now);
+
+  ABSL_ASSIGN_OR_RETURN(std::string id, FindCause(db, failure));
+  const bool created = id.empty();
+  if (created) {
+    ABSL_ASSIGN_OR_RETURN(id, NewId(db, failure));
+    ABSL_RETURN_IF_ERROR(
+        db.Execute("INSERT INTO findings (id, family, verdict, first_seen, last_seen) "
+                   "VALUES (?1, ?2, ?3, ?4, ?4)",
+                   {id, finding.backend_family(), Name(verdict), now}));
+    ABSL_RETURN_IF_ERROR(AddEvent(db, id, "new", "found on " + BackendAndVersion(seen), now));
+  }
+  seen.set_finding_id(id);
+  ABSL_ASSIGN_OR_RETURN(const std::string original, AddHits(db, id, finding.hits(), now));
+  ABSL_ASSIGN_OR_RETURN(const bool regressed, Regress(db, original, seen));
+  ABSL_RETURN_IF_ERROR(RecordVersion(db, seen));
+  // A duplicate keeps its own triggers and examples, so that the mark can be taken back.
   ABSL_RETURN_IF_ERROR(
       db.Execute("INSERT OR IGNORE INTO triggers SELECT ?1, ?2, ?3, ?4 "
                  "WHERE (SELECT count(*) FROM triggers WHERE finding = ?1) < ?5",
                  {id, finding.backend_family(), finding.verdict(), ToColumn(failure.trigger()),
                   kMaxTriggers}));
-  ABSL_ASSIGN_OR_RETURN(const bool smallest, AddExample(db, id, failure.example()));
-  if (smallest) {
-    ABSL_RETURN_IF_ERROR(db.Execute(
-        "UPDATE findings SET backend = ?, ops = ?, title = ?, description = ? WHERE id = ?",
-        {finding.backend(), absl::StrCat(" ", absl::StrJoin(finding.ops(), " "), " "),
-         finding.title(), ToColumn(finding), id}));
-  }
-  return Filed{id, is_new};
+  ABSL_ASSIGN_OR_RETURN(const bool best, AddExample(db, id, failure));
+  if (best) ABSL_RETURN_IF_ERROR(Describe(db, id, finding));
+  return Filed{.id = original, .is_new = created || regressed, .regressed = regressed};
 }
 
-absl::Status AddHits(Database& db, const std::string& id, int64_t count, int64_t now) {
-  return db.Execute("UPDATE findings SET hits = hits + ?, last_seen = ? WHERE id = ?",
-                    {count, now, id});
+absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t count,
+                                    int64_t now) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> chain, DuplicateChain(db, id));
+  ABSL_RETURN_IF_ERROR(db.Execute("UPDATE findings SET hits = hits + ?, last_seen = ? WHERE id = ?",
+                                  {count, now, chain.back()}));
+  return chain.back();
 }
 
 absl::Status ListTriggers(Database& db,
                           google::protobuf::RepeatedPtrField<v1::KnownTrigger>& triggers) {
-  ABSL_ASSIGN_OR_RETURN(
-      const auto rows,
-      db.Query("SELECT finding, family, triggers.verdict, json FROM triggers JOIN findings ON "
-               "finding = id WHERE status != 'fixed' ORDER BY triggers.rowid"));
+  ABSL_ASSIGN_OR_RETURN(const auto rows, db.Query(R"sql(
+      WITH RECURSIVE fixed (id) AS (
+        SELECT id FROM findings WHERE status = 'fixed'
+        UNION SELECT findings.id FROM findings JOIN fixed ON duplicate_of = fixed.id)
+      SELECT finding, family, verdict, json FROM triggers WHERE finding NOT IN fixed
+      ORDER BY rowid)sql"));
   for (const Database::Row& row : rows) {
     v1::KnownTrigger& known = *triggers.Add();
     known.set_finding_id(row.Text(0));

@@ -12,14 +12,19 @@ namespace opdiff {
 inline constexpr int kMaxExamples = 8;
 
 struct Filed {
+  // The finding that the failure counts for, which is never a duplicate.
   std::string id;
+  // The finding was created, or it regressed.
   bool is_new = false;
+  bool regressed = false;
 };
 
 // Adds a failure to the oldest finding with its cause, or starts a new one.
 absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int64_t now);
 
-absl::Status AddHits(Database& db, const std::string& id, int64_t count, int64_t now);
+// Returns the finding that they count for.
+absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t count,
+                                    int64_t now);
 
 absl::Status ListTriggers(Database& db,
                           google::protobuf::RepeatedPtrField<v1::KnownTrigger>& triggers);

@@ -2,15 +2,45 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "core/case.h"
 #include "opdiff/v1/triage.pb.h"
 #include "service/database.h"
 
 namespace opdiff {
 
+inline constexpr std::string_view kStatuses[] = {"new",       "confirmed", "known",    "duplicate",
+                                                 "not_a_bug", "fixed",     "regressed"};
+
+// Refuses a word that is none of kStatuses.
+absl::Status CheckStatus(std::string_view status);
+
 absl::Status ListFindings(Database& db, const v1::ListFindingsRequest& request,
                           v1::ListFindingsResponse& response);
 
-absl::Status GetFinding(Database& db, const std::string& id, v1::GetFindingResponse& response);
+// The one id that begins with `prefix`.
+absl::StatusOr<std::string> ResolveId(Database& db, std::string_view prefix);
+
+// A finding with its explanation, by its id or the beginning of it.
+absl::StatusOr<v1::Finding> ReadFinding(Database& db, std::string_view prefix);
+
+struct Example {
+  Case value;
+  // That it failed on.
+  std::string backend;
+  // As in opdiff.v1.Explanation.
+  int64_t runs = 0;
+  int64_t failed_runs = 0;
+};
+
+// The one that the finding describes comes first.
+absl::StatusOr<std::vector<Example>> ReadExamples(Database& db, const std::string& id);
+
+// All but `expected`, which service/expected.h adds.
+absl::Status GetFinding(Database& db, const std::string& prefix, v1::GetFindingResponse& response);
+
+absl::Status GetMatrix(Database& db, v1::GetMatrixResponse& response);
 
 }  // namespace opdiff

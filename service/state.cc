@@ -10,15 +10,50 @@ namespace {
 constexpr char kVersion1[] = R"sql(
   CREATE TABLE findings (
     id TEXT PRIMARY KEY,
-    backend TEXT NOT NULL,
+    family TEXT NOT NULL,       -- Of the backend.
     verdict TEXT NOT NULL,
-    ops TEXT NOT NULL,          -- Names between spaces: ' Pad MaxPool '.
-    title TEXT NOT NULL,
-    status TEXT NOT NULL,
-    hits INTEGER NOT NULL,
+    status TEXT NOT NULL DEFAULT 'new',
+    upstream_link TEXT NOT NULL DEFAULT '',
+    duplicate_of TEXT REFERENCES findings,
+    hits INTEGER NOT NULL DEFAULT 0,
     first_seen INTEGER NOT NULL,
     last_seen INTEGER NOT NULL,
-    description TEXT NOT NULL   -- The rest of opdiff.v1.Finding.
+    -- The rest is of its first example.
+    backend TEXT NOT NULL DEFAULT '',
+    backend_version TEXT NOT NULL DEFAULT '',
+    ops TEXT NOT NULL DEFAULT '',  -- Each name between two line feeds.
+    title TEXT NOT NULL DEFAULT '',
+    detail TEXT NOT NULL DEFAULT ''
+  ) STRICT;
+  CREATE INDEX findings_by_hits ON findings (verdict = 'disputed', hits DESC, id);
+  CREATE INDEX findings_by_backend ON findings (backend);
+  CREATE INDEX findings_by_status ON findings (status);
+  CREATE INDEX findings_by_original ON findings (duplicate_of);
+
+  -- Apart, since one holds whole tensors and a list needs none.
+  CREATE TABLE explanations (
+    finding TEXT PRIMARY KEY REFERENCES findings,
+    json TEXT NOT NULL          -- opdiff.v1.Explanation.
+  ) STRICT;
+
+  CREATE TABLE history (
+    finding TEXT NOT NULL REFERENCES findings,
+    time INTEGER NOT NULL,
+    status TEXT NOT NULL,       -- Empty if it did not change.
+    note TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX history_by_finding ON history (finding);
+
+  -- Rows are in the order in which they got their verdicts.
+  CREATE TABLE versions (
+    finding TEXT NOT NULL REFERENCES findings,
+    backend TEXT NOT NULL,
+    version TEXT NOT NULL,
+    verdict INTEGER NOT NULL,   -- opdiff.v1.Verdict.
+    detail TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    status TEXT NOT NULL,       -- Of the finding, afterwards.
+    PRIMARY KEY (finding, backend, version)
   ) STRICT;
 
   CREATE TABLE triggers (
@@ -32,10 +67,14 @@ constexpr char kVersion1[] = R"sql(
 
   CREATE TABLE examples (
     finding TEXT NOT NULL REFERENCES findings,
+    backend TEXT NOT NULL,      -- That it failed on.
+    runs INTEGER NOT NULL,
+    failed_runs INTEGER NOT NULL,
+    flaws INTEGER NOT NULL,     -- 2 if it is not shrunk, plus 1 if it is flaky.
     size INTEGER NOT NULL,
     json TEXT NOT NULL          -- opdiff's case format.
   ) STRICT;
-  CREATE INDEX examples_by_size ON examples (finding, size);
+  CREATE INDEX examples_by_size ON examples (finding, flaws, size);
 
   CREATE TABLE campaigns (
     id INTEGER PRIMARY KEY,
@@ -63,6 +102,10 @@ constexpr char kVersion1[] = R"sql(
   ) STRICT;
 )sql";
 
+constexpr char kFile[] = "opdiff.db";
+
+absl::StatusOr<Database> Open(const std::string& path) { return Database::Open(path, {kVersion1}); }
+
 }  // namespace
 
 absl::Status State::With(absl::FunctionRef<absl::Status(Database&)> body) {
@@ -71,9 +114,29 @@ absl::Status State::With(absl::FunctionRef<absl::Status(Database&)> body) {
     std::error_code error;
     std::filesystem::create_directories(folder_, error);
     if (error) return absl::ErrnoToStatus(error.value(), "state folder " + folder_.string());
-    ABSL_ASSIGN_OR_RETURN(database_, Database::Open(folder_ / "opdiff.db", {kVersion1}));
+    ABSL_ASSIGN_OR_RETURN(database_, Open(folder_ / kFile));
   }
   return database_->Transaction([&] { return body(*database_); });
+}
+
+absl::Status State::Read(absl::FunctionRef<absl::Status(Database&)> body) {
+  const std::lock_guard lock(reader_mutex_);
+  if (!reader_) {
+    std::error_code error;
+    if (!std::filesystem::exists(folder_ / kFile, error)) {
+      if (error) return absl::ErrnoToStatus(error.value(), "state folder " + folder_.string());
+      if (std::filesystem::is_regular_file(folder_, error)) {
+        return absl::ErrnoToStatus(ENOTDIR, "state folder " + folder_.string());
+      }
+      ABSL_ASSIGN_OR_RETURN(Database empty, Open(":memory:"));
+      return body(empty);
+    }
+    ABSL_ASSIGN_OR_RETURN(reader_, Open(folder_ / kFile));
+  }
+  ABSL_RETURN_IF_ERROR(reader_->Execute("BEGIN"));
+  absl::Status status = body(*reader_);
+  status.Update(reader_->Execute("ROLLBACK"));
+  return status;
 }
 
 std::string ToColumn(const google::protobuf::Message& message) {

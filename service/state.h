@@ -15,8 +15,8 @@ class Message;
 
 namespace opdiff {
 
-// Thread-safe. The folder is created when it is first used, so commands that store nothing leave
-// nothing behind.
+// Thread-safe. The folder is created when it is first written to, so commands that store nothing
+// leave nothing behind.
 class State {
  public:
   explicit State(std::filesystem::path folder, std::function<absl::Time()> clock = absl::Now)
@@ -24,6 +24,10 @@ class State {
 
   // Runs `body` as one transaction.
   absl::Status With(absl::FunctionRef<absl::Status(Database&)> body);
+
+  // Runs `body`, which changes nothing, on one snapshot. It neither waits for a writer nor holds
+  // one up. A state that does not exist reads as empty.
+  absl::Status Read(absl::FunctionRef<absl::Status(Database&)> body);
 
   // Seconds since the Unix epoch.
   int64_t Now() const { return absl::ToUnixSeconds(clock_()); }
@@ -33,6 +37,8 @@ class State {
   const std::function<absl::Time()> clock_;
   std::mutex mutex_;
   std::optional<Database> database_;
+  std::mutex reader_mutex_;
+  std::optional<Database> reader_;
 };
 
 // A message in a column is JSON, so that the database can be read with SQLite's own tools.

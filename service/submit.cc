@@ -98,10 +98,8 @@ class Submission {
   absl::Status File(const v1::Failure& failure, v1::SubmitResponse::Answer& answer) {
     return state_.With([&](Database& db) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(const Filed filed, FileFailure(db, failure, state_.Now()));
-      v1::GetFindingResponse found;
-      ABSL_RETURN_IF_ERROR(GetFinding(db, filed.id, found));
-      *answer.mutable_finding() = found.finding();
-      answer.set_is_new(filed.is_new);
+      ABSL_ASSIGN_OR_RETURN(*answer.mutable_finding(), ReadFinding(db, filed.id));
+      answer.set_is_new(filed.is_new && !filed.regressed);
       return absl::OkStatus();
     });
   }

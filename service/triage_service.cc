@@ -1,5 +1,8 @@
 #include "opdiff/v1/triage.grpc.pb.h"
+#include "service/expected.h"
 #include "service/findings.h"
+#include "service/lifecycle.h"
+#include "service/recheck.h"
 #include "service/services.h"
 #include "service/submit.h"
 #include "wire/rpc.h"
@@ -14,13 +17,37 @@ class TriageService final : public v1::Triage::Service {
   grpc::Status ListFindings(grpc::ServerContext*, const v1::ListFindingsRequest* request,
                             v1::ListFindingsResponse* response) override {
     return ToGrpc(
-        state_.With([&](Database& db) { return opdiff::ListFindings(db, *request, *response); }));
+        state_.Read([&](Database& db) { return opdiff::ListFindings(db, *request, *response); }));
   }
 
   grpc::Status GetFinding(grpc::ServerContext*, const v1::GetFindingRequest* request,
                           v1::GetFindingResponse* response) override {
-    return ToGrpc(state_.With(
-        [&](Database& db) { return opdiff::GetFinding(db, request->id(), *response); }));
+    const absl::Status status =
+        state_.Read([&](Database& db) { return opdiff::GetFinding(db, request->id(), *response); });
+    if (status.ok()) AddExpected(*response);
+    return ToGrpc(status);
+  }
+
+  grpc::Status UpdateFinding(grpc::ServerContext*, const v1::UpdateFindingRequest* request,
+                             v1::UpdateFindingResponse* response) override {
+    // A mistyped id or folder should not create a state.
+    const absl::Status found =
+        state_.Read([&](Database& db) { return ResolveId(db, request->id()).status(); });
+    if (!found.ok()) return ToGrpc(found);
+    return ToGrpc(state_.With([&](Database& db) {
+      return opdiff::UpdateFinding(db, *request, state_.Now(), *response->mutable_finding());
+    }));
+  }
+
+  grpc::Status Recheck(grpc::ServerContext* context, const v1::RecheckRequest* request,
+                       v1::RecheckResponse* response) override {
+    return ToGrpc(opdiff::Recheck(
+        state_, pool_, *request, [&] { return context->IsCancelled(); }, *response));
+  }
+
+  grpc::Status GetMatrix(grpc::ServerContext*, const v1::GetMatrixRequest*,
+                         v1::GetMatrixResponse* response) override {
+    return ToGrpc(state_.Read([&](Database& db) { return opdiff::GetMatrix(db, *response); }));
   }
 
   grpc::Status Submit(grpc::ServerContext*, const v1::SubmitRequest* request,

@@ -162,8 +162,9 @@ void ExplainOptimization(const Oracle& failing, Probe& probe, v1::Explanation& e
     return static_cast<int>(std::ranges::partition_point(counts, holds) - counts.begin());
   };
   const int first = boundary([&](int n) { return fails(level->first, up_to(n)); });
+  // With `first` after `last`, each goes wrong alone, and the earlier one gets to the graph.
   const int last = boundary([&](int n) { return !fails(level->first, from(n)); });
-  for (const int index : std::set{first, last}) explanation.add_passes(passes[index]);
+  for (const int index : std::set{std::min(first, last), last}) explanation.add_passes(passes[index]);
   if (probe.verdict() == Verdict::kMismatch) {
     probe.Pin({level->first, from(last + 1)}, {level->first, from(last)});
   }

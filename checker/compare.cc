@@ -21,16 +21,19 @@ Judgement CompareOne(const Bounded& expected, const Tensor& actual, Tolerance to
   if (actual == expected.nominal()) return {};
   int64_t wrong = 0;
   int64_t first = 0;
+  bool slight = IsFloat(actual.dtype());
   for (int64_t i = 0; i < actual.size(); ++i) {
     if (expected.Accepts(i, actual) || Tolerable(expected, i, actual, tolerance)) continue;
     if (wrong++ == 0) first = i;
+    const double truth = expected.nominal().Float(i);
+    slight &= std::fabs(actual.Float(i) - truth) < 0.02 * std::fabs(truth);
   }
   if (wrong == 0) return {};
   return {Verdict::kMismatch,
           absl::StrCat(" at ", ToString(Coordinates(actual.dims(), first)), " is ",
                        ElementToString(actual, first), "; expected ", expected.Describe(first),
                        " (", wrong, " of ", actual.size(), " elements wrong)"),
-          Symptom::kValues};
+          Symptom::kValues, "", slight};
 }
 
 }  // namespace

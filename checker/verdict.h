@@ -39,6 +39,8 @@ struct Judgement {
   Symptom symptom = Symptom::kNone;
   // Of a disputed verdict: what the specification leaves open.
   std::string question;
+  // Of wrong values: whether all are floats within 2% of the truth, as from a loss of precision.
+  bool slight = false;
 };
 
 }  // namespace opdiff

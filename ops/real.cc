@@ -240,7 +240,7 @@ Real operator/(const Real& a, const Real& b) {
   }
   const int32_t before = a.roundings + b.roundings;
   quotient.roundings = before == 0 ? 1 : before + 2;
-  quotient.magnitude = a.magnitude / Smallest(b);
+  quotient.magnitude = std::isinf(Smallest(b)) ? 0 : a.magnitude / Smallest(b);
   quotient.reach = a.reach / std::min(Smallest(b), 1.0);
   if (IsPowerOfTwo(b) || a.grain == kInf) quotient.grain = a.grain / Smallest(b);
   if (Finite(b)) quotient.slack = a.slack / Largest(b);

@@ -41,6 +41,11 @@ TEST(Real, AScaleFoldedIntoWeightsMayOverflow) {
   EXPECT_TRUE(scaled.Total().Contains(3e38F * 2 / 4));
 }
 
+TEST(Real, TermsThatOverflowOnlyTogetherVanishOverInfinity) {
+  const auto wide = [](double value) { return Real::Element(DType::kFloat64, value); };
+  EXPECT_TRUE(((wide(1.5e308) - wide(1e308)) / wide(INFINITY)).Contains(0));
+}
+
 TEST(Real, EitherSideOfAStepIsLegal) {
   const Real floor =
       Image(Single(1) / Single(41) * Single(41), [](double x) { return std::floor(x); });

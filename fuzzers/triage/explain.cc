@@ -24,6 +24,12 @@ Answer TryOne(const std::optional<Oracle>& oracle, const Probe& probe,
 std::optional<Oracle> Variant(const Plan& plan, const Oracle& shrunk, const std::string& key) {
   std::optional<Oracle> variant = Rebuild(plan);
   for (size_t i = 0; variant && i < plan.steps.size(); ++i) {
+    const auto dims = [&](const Oracle& oracle) {
+      const Bounded* result = oracle.values().Find(oracle.subject().nodes[i].outputs[0]);
+      return result != nullptr ? result->dims() : Dims();
+    };
+    // A parameter that another opset spells differently has lost its hint.
+    if (key == kOpsetTrait && dims(shrunk) != dims(*variant)) return std::nullopt;
     const Traits before = TraitsOf(shrunk.subject(), i, shrunk.values());
     const Traits after = TraitsOf(variant->subject(), i, variant->values());
     for (const auto& [name, trait] : before) {
@@ -164,7 +170,8 @@ void ExplainOptimization(const Oracle& failing, Probe& probe, v1::Explanation& e
   const int first = boundary([&](int n) { return fails(level->first, up_to(n)); });
   // With `first` after `last`, each goes wrong alone, and the earlier one gets to the graph.
   const int last = boundary([&](int n) { return !fails(level->first, from(n)); });
-  for (const int index : std::set{std::min(first, last), last}) explanation.add_passes(passes[index]);
+  for (const int index : std::set{std::min(first, last), last})
+    explanation.add_passes(passes[index]);
   if (probe.verdict() == Verdict::kMismatch) {
     probe.Pin({level->first, from(last + 1)}, {level->first, from(last)});
   }

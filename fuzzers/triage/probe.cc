@@ -70,15 +70,18 @@ Probe::Probe(Backend& backend, const Case& c, const Judgement& judgement, Watche
     : backend_(backend),
       verdict_(judgement.verdict),
       symptom_(judgement.symptom),
+      slight_(judgement.slight),
       gist_(Gist(c, judgement)),
       watcher_(std::move(watcher)),
       cancelled_(std::move(cancelled)) {}
 
 Probe::Answer Probe::Classify(const Oracle& oracle, const Judgement& judgement) const {
   if (judgement.verdict == Verdict::kPass) return Answer::kPasses;
-  const bool same = judgement.verdict == verdict_ &&
-                    (judgement.symptom == symptom_ || verdict_ != Verdict::kMismatch) &&
-                    Gist(oracle.subject(), judgement) == gist_;
+  // A gross error that becomes a slight one has slipped to another defect.
+  const bool same_symptom = verdict_ != Verdict::kMismatch ||
+                            (judgement.symptom == symptom_ && (slight_ || !judgement.slight));
+  const bool same =
+      judgement.verdict == verdict_ && same_symptom && Gist(oracle.subject(), judgement) == gist_;
   return same ? Answer::kFails : Answer::kOther;
 }
 

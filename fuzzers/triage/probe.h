@@ -77,6 +77,7 @@ class Probe {
   Backend& backend_;
   Verdict verdict_;
   Symptom symptom_;
+  bool slight_;
   std::string gist_;
   std::optional<std::pair<RunOptions, RunOptions>> pinned_;
   Watcher watcher_;

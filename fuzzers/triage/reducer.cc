@@ -108,11 +108,17 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
   // Nothing after a node that is read another way can be held against the backend.
   if (disputed) return *std::move(disputed);
 
-  // A node may run rightly, but be given a wrong shape ahead of time, on which any consumer fails.
+  // An error often follows from something wrong further up: the result of a few nodes together, or
+  // the shape that one was given ahead of time.
   for (size_t i = 0; i < c.nodes.size() && verdict == Verdict::kRejected; ++i) {
-    Oracle shaped(WithShapeOfResult(Alone(c, suspect.oracle.values(), i)));
-    const Judgement judgement = Ask(backend, {&shaped, 1}, watcher_)[0].judgement;
-    if (judgement.verdict == Verdict::kMismatch) return {std::move(shaped), judgement, i};
+    const Evaluator& values = suspect.oracle.values();
+    const std::array causes = {Oracle(Subgraph(c, values, Ancestors(c, c.nodes[i].outputs[0]))),
+                               Oracle(WithShapeOfResult(Alone(c, values, i)))};
+    const std::vector<Opinion> opinions = Ask(backend, causes, watcher_);
+    for (size_t k = 0; k < causes.size(); ++k) {
+      const Judgement& judgement = opinions[k].judgement;
+      if (judgement.verdict == Verdict::kMismatch) return {causes[k], judgement, i};
+    }
   }
   return suspect;
 }

@@ -65,7 +65,7 @@ bool SameNode(const TriggerNode& a, const TriggerNode& b) {
   // One defect shrinks to different geometries, but those share something.
   std::set<std::string> first = LesserKeys(a);
   std::set<std::string> second = LesserKeys(b);
-  if (first == second) return true;
+  if (first == second || (first.contains(kLongTrait) && second.contains(kLongTrait))) return true;
   // In a kernel that is wrong for its type, these say only which data showed it.
   const bool typed = Find(a, kTypeTrait) != nullptr && Find(b, kTypeTrait) != nullptr;
   for (std::set<std::string>* keys : {&first, &second}) {

@@ -1,5 +1,6 @@
 // The reductions and the normalisations.
 #include <cmath>
+#include <limits>
 
 #include "ops/evaluate.h"
 #include "ops/testing/cases.h"
@@ -78,6 +79,15 @@ TEST(Reduce, AProductMayLeaveTheRangeInSomeOrder) {
   EXPECT_EQ(Illegal(OneNode("ReduceProd", {F32({3}, {1e30, 1e-30, 1e30})}), {F32({1}, {kInf})}),
             "");
   EXPECT_EQ(Illegal(OneNode("ReduceProd", {F32({3}, {1e-30, 1e30, 1e-30})}), {F32({1}, {0})}), "");
+}
+
+TEST(Reduce, LogSumExpOfASumThatMayOverflowMayBeFinite) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  Case c = OneNode("ReduceL1", {F32({3}, {1, 1, kLargest})});
+  c.nodes.push_back({.op = "ReduceLogSumExp", .inputs = c.nodes[0].outputs, .outputs = {"z"}});
+  c.outputs = {{"z"}};
+  EXPECT_EQ(Illegal(c, {F32({1}, {kLargest})}), "");
+  EXPECT_EQ(Illegal(c, {F32({1}, {kInf})}), "");
 }
 
 TEST(Reduce, NamesItsOtherReadings) {

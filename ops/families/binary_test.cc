@@ -109,6 +109,12 @@ TEST(Pow, FindsTheLeastSquareInsideAnInterval) {
   EXPECT_FALSE(y.nan);
 }
 
+TEST(Pow, FindsTheBaseInsideAnIntervalThatHidesANan) {
+  const Case c = OneNode("Pow", {F32({}, {2}), F32({}, {NAN})});
+  EXPECT_TRUE(OnInterval(c, 0.5, 2).Contains(1));
+  EXPECT_FALSE(OnInterval(c, 1.5, 2).Contains(1));
+}
+
 TEST(Variadic, BroadcastsFromOpset8) {
   const std::vector<std::optional<Tensor>> inputs = {F32({2, 1}, {1, 8}), F32({2}, {2, -4}),
                                                      F32({}, {3})};

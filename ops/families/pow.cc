@@ -27,6 +27,10 @@ Values Bases(const Real& x) {
   if (!x.only_nan()) bases.push_back(x.lo);
   if (x.lo < x.hi) bases.push_back(x.hi);
   if (x.Contains(0)) bases.insert(bases.end(), {0.0, -0.0});
+  // A power of 1 is 1 even for an exponent of NaN, and one of -1 for an infinite exponent.
+  for (const double unit : {1.0, -1.0}) {
+    if (x.lo < unit && unit < x.hi) bases.push_back(unit);
+  }
   return bases;
 }
 
@@ -40,8 +44,9 @@ Values Exponents(const Real& y, const FloatFormat& result) {
   if (result.Round(y.lo) != y.lo) exponents.push_back(result.Round(y.lo));
   if (y.lo == y.hi) return exponents;
   exponents.insert(exponents.end(), {y.hi, result.Round(y.hi)});
+  // Zero is among them since it turns a base of NaN into 1.
   for (const double whole :
-       {std::ceil(y.lo), std::ceil(y.lo) + 1, std::floor(y.hi) - 1, std::floor(y.hi)}) {
+       {0.0, std::ceil(y.lo), std::ceil(y.lo) + 1, std::floor(y.hi) - 1, std::floor(y.hi)}) {
     if (y.Contains(whole)) exponents.push_back(whole);
   }
   return exponents;

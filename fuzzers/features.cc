@@ -34,6 +34,14 @@ uint64_t ShapeClass(const Tensor& tensor) {
                           : 3);
 }
 
+// How a loop over `length` elements ends, in vectors of 32 bytes: with no whole vector, with no
+// tail, or with a tail of one lane, all but one, or some.
+uint64_t TailClass(int64_t length, DType dtype) {
+  const int lanes = 32 / SizeOf(dtype);
+  const int64_t left = length % lanes;
+  return length < lanes ? 0 : left == 0 ? 1 : left == 1 ? 2 : left == lanes - 1 ? 3 : 4;
+}
+
 // The most unusual kind of value in a tensor.
 uint64_t DataClass(const Tensor& tensor) {
   uint64_t rarest = 0;
@@ -66,6 +74,10 @@ void CountFeatures(const Case& c, const Evaluator& values, absl::Span<uint8_t> c
     count({1, dtype, since});
     count({2, dtype, DataClass(x)});
     count({3, ShapeClass(x)});
+    // Each width of element has a loop of its own, and so do operands of one shape.
+    const Bounded* other = node.inputs.size() > 1 ? values.Find(node.inputs[1]) : nullptr;
+    const bool alike = other != nullptr && other->nominal().dims() == x.dims();
+    count({7, static_cast<uint64_t>(SizeOf(x.dtype())), TailClass(x.size(), x.dtype()), alike});
     for (auto first = node.attributes.begin(); first != node.attributes.end(); ++first) {
       const uint64_t attribute = Hash(first->first) + AttributeClass(first->second);
       count({4, attribute, x.size() == 0 ? 0 : dtype});

@@ -253,6 +253,10 @@ double SampleValue(DType dtype, const ValueSet& values, DataStyle style, Rng& rn
     if (rng.Chance(0.2)) return values.Nearest(rng.Chance(0.5) ? first : last);
     return values.Nearest(std::floor(rng.Uniform(first, last + 1)));
   }
+  if (IsFloat(dtype) && style == DataStyle::kWide && std::isfinite(hi - lo) && rng.Chance(0.5)) {
+    // Magnitudes alone seldom come near the ends of a function's range, where kernels clamp.
+    return values.Nearest(rng.Uniform(lo, hi));
+  }
   for (int attempt = 0; attempt < 8; ++attempt) {
     const double value = IsFloat(dtype) ? FormatOf(dtype).Round(FreeFloat(dtype, style, rng))
                                         : static_cast<double>(FreeInteger(dtype, style, rng));

@@ -53,6 +53,17 @@ Operand NotableScalar(ValueSet values) {
   return {.shape = ShapeSet::Exactly({}), .values = std::move(values), .constant = 0.8};
 }
 
+// Any shape, but sampled as a run within one element of whole vectors, of 8 to 64 lanes.
+ShapeSet OftenAroundVectors(Draw& draw) {
+  const int64_t whole = draw.Choose(IntSet::OneOf({8, 16, 32, 64, 128}), std::nullopt);
+  ShapeSet shapes;
+  shapes.rank = shapes.rank.Typically(1, 1);
+  shapes.dim = [whole](int rank, const Dims&) {
+    return rank == 1 ? IntSet::Length().Typically(whole - 1, whole + 1) : IntSet::Length();
+  };
+  return shapes;
+}
+
 // A copy in which some elements are a step up or down: a comparison in a narrower type misses that.
 Tensor Neighbours(Tensor x, Draw& draw) {
   const IntSet steps = IntSet::OneOf({0, 0, 1, -1});
@@ -75,6 +86,8 @@ void Generate(const Elementwise& row, Draw& draw) {
   // Which input, if any and if it has no hint, is a notable scalar.
   const int64_t scalar =
       count > 1 ? draw.Choose(IntSet::OneOf({-1, -1, -1, -1, -1, 0, 1, 1}), std::nullopt, -1) : -1;
+  // Runtimes treat operands of one shape as flat runs, in a loop of its own with a tail.
+  const bool flat = scalar < 0 && draw.Choose(IntSet::OneOf({0, 0, 0, 1}), std::nullopt) == 1;
   Dims dims;
   Tensor first;
   ValueSet values = row.values;
@@ -89,6 +102,8 @@ void Generate(const Elementwise& row, Draw& draw) {
       if (i > 0) operand.shape = ShapeSet::Exactly(dims);
     } else if (i == scalar && draw.Hint(i) == nullptr) {
       operand = NotableScalar(values);
+    } else if (flat && draw.Hint(i) == nullptr) {
+      operand.shape = i == 0 ? OftenAroundVectors(draw) : ShapeSet::Exactly(dims);
     } else if (i > 0 && row.unidirectional) {
       operand.shape = ShapeSet::BroadcastTo(dims);
     } else if (ElementCount(dims) != 1) {

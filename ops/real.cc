@@ -66,6 +66,8 @@ void RoundOutward(Real& x) {
       Include(x, format.Round(static_cast<float>(end)));
     }
     if (std::fabs(end) < format.min_normal) Include(x, 0);
+    // x86's flush-to-zero also takes a result that the reference has rounded up to a normal one.
+    if (format.dtype == DType::kFloat64 && std::fabs(end) == format.min_normal) Include(x, 0);
   }
 }
 
@@ -230,6 +232,8 @@ Real operator*(const Real& a, const Real& b) {
 Real operator/(const Real& a, const Real& b) {
   Real quotient = Corners(a, b, [](double x, double y) { return x / y; });
   if (a.only_nan() || b.only_nan()) return quotient;
+  // Between infinite ends, which give NaN here, lie finite dividends.
+  if (a.lo != a.hi && MayBeInfinite(b)) Include(quotient, 0);
   if (b.Contains(0)) {
     const bool nan = quotient.nan || a.Contains(0);
     const Real result =

@@ -42,6 +42,18 @@ TEST(BoundsTest, AFunctionMayFlushAnIntermediateValue) {
   ExpectAllPass({{"x", Floats({}, {FLT_MIN * 1.25})}}, {{"", "Sinh", {"x"}, {"y"}}});
 }
 
+TEST(BoundsTest, AProductMayBeFlushedThoughItRoundsToANormalNumber) {
+  ExpectAllPass({{"a", Floats({}, {DBL_MIN}, DType::kFloat64)},
+                 {"b", Floats({}, {1 - DBL_EPSILON / 2}, DType::kFloat64)}},
+                {{"", "Mul", {"a", "b"}, {"y"}}});
+}
+
+TEST(BoundsTest, ASumThatNeedNotOverflowIsZeroOverInfinity) {
+  ExpectAllPass(
+      {{"x", Floats({4}, {6e4, 6e4, -6e4, -6e4}, DType::kFloat16)}, {"d", Half(INFINITY)}},
+      {{"", "ReduceSum", {"x"}, {"t"}}, {"", "Div", {"t", "d"}, {"y"}}});
+}
+
 TEST(BoundsTest, SoftmaxOfAValueThatNeedNotOverflow) {
   ExpectAllPass({{"x", Floats({2}, {FLT_MAX, 1})}},
                 {{"", "Softplus", {"x"}, {"t"}}, {"", "Softmax", {"t"}, {"y"}}});

@@ -54,3 +54,14 @@ def test_onnx_runtime_has_a_pooling_defect(opdiff, server):
     findings = opdiff.json("findings", "list", "--server", server)
     assert {finding["backend"] for finding in findings} == {"ort"}
     assert any(finding["verdict"] == "mismatch" for finding in findings)
+
+
+def test_invalid_cases_are_refused_by_the_kernels_but_not_all_by_onnx_runtime(opdiff):
+    opdiff("fuzz", "--invalid", "--ops", "movement", "--cases", 1500, "--seed", 1)
+    findings = opdiff.json("findings", "list")
+    assert {finding["backend"] for finding in findings} == {"ort"}
+    accepted = next(one for one in findings if one["verdict"] == "accepted_invalid")
+    case = opdiff("findings", "show", accepted["id"], "--case").stdout
+    (opdiff.folder / "case.json").write_text(case)
+    lines = opdiff.json("check", "case.json", "--invalid", status=1)
+    assert [line["verdict"] for line in lines] == ["pass", "accepted_invalid"]

@@ -32,17 +32,27 @@ Case WithShapeOfResult(Case c) {
   return c;
 }
 
-// The node that makes a case invalid, alone.
-Suspect BrokenNode(Suspect suspect) {
-  const Case& c = suspect.oracle.subject();
-  if (!CheckWiring(c).ok()) return suspect;
+// The node that makes a case invalid, alone, and the valid graph before it.
+std::pair<Case, Case> SplitAtBrokenNode(const Case& c) {
   Evaluator values;
   for (const auto* leaves : {&c.inputs, &c.constants}) {
     for (const NamedTensor& leaf : *leaves) values.Define(leaf.name, leaf.tensor);
   }
+  std::vector<bool> before(c.nodes.size());
   size_t i = 0;
-  while (values.Run(c.nodes[i], c.opsets.at(c.nodes[i].domain)).ok()) ++i;
-  return {Oracle(Alone(c, values, i)), suspect.judgement, i};
+  while (values.Run(c.nodes[i], c.opsets.at(c.nodes[i].domain)).ok()) before[i++] = true;
+  return {Alone(c, values, i), Subgraph(c, values, before)};
+}
+
+// The rule that an invalid case breaks. Operators of a family share the code that should check it.
+std::string BrokenRule(const Oracle& oracle) {
+  const Case& c = oracle.subject();
+  const std::string_view message = oracle.status().message();
+  const Operator* op = FindOperator(c.nodes.back().domain, c.nodes.back().op);
+  const std::string found(message.substr(0, message.find("; expected")));
+  const size_t place = found.find(": ");
+  return absl::StrCat(op != nullptr ? op->family : "", ": ",
+                      Gist(c, {Verdict::kAcceptedInvalid, found.substr(place + 2)}));
 }
 
 }  // namespace
@@ -81,9 +91,15 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
   const Case& c = suspect.oracle.subject();
   if (c.nodes.size() < 2 || backend.info().name == kRecordedBackend) return suspect;
   if (absl::IsInvalidArgument(suspect.oracle.status())) {
-    Suspect broken = BrokenNode(suspect);
-    broken.judgement = Ask(backend, {&broken.oracle, 1}, watcher_)[0].judgement;
-    return broken.judgement.verdict == suspect.judgement.verdict ? broken : suspect;
+    const auto [broken, before] = SplitAtBrokenNode(c);
+    for (const Case& part : {broken, before}) {
+      if (part.nodes.empty()) continue;
+      Oracle oracle(part);
+      const Judgement judgement = Ask(backend, {&oracle, 1}, watcher_)[0].judgement;
+      if (judgement.verdict == suspect.judgement.verdict)
+        return Isolate({std::move(oracle), judgement}, backend);
+    }
+    return suspect;
   }
   if (!suspect.oracle.status().ok()) return suspect;
   const Verdict verdict = suspect.judgement.verdict;
@@ -164,9 +180,17 @@ std::optional<v1::Failure> Reducer::Reduce(const Suspect& suspect, Backend& back
   if (!suspect.oracle.status().ok() || c.nodes.empty()) {
     // Without the reference's values there is nothing to regenerate from.
     GatherOpinions(suspect.oracle, backend, verdict, explanation);
-    const Judgement why{Verdict::kAcceptedInvalid, std::string(suspect.oracle.status().message())};
-    return DescribeAsItIs(c, info, suspect.judgement, OperatorNames(c) + ": " + Gist(c, why),
-                          explanation);
+    if (!absl::IsInvalidArgument(suspect.oracle.status())) {
+      return DescribeAsItIs(c, info, suspect.judgement, "not specified: " + OperatorNames(c),
+                            explanation);
+    }
+    v1::Failure failure =
+        DescribeAsItIs(c, info, suspect.judgement, BrokenRule(suspect.oracle), explanation);
+    if (IsFatal(verdict)) {
+      absl::StrAppend(failure.mutable_finding()->mutable_title(), " on an invalid case: ",
+                      ToUtf8(LastClause(suspect.oracle.status().message())));
+    }
+    return failure;
   }
 
   Probe probe(backend, c, suspect.judgement, watcher_, cancelled_);

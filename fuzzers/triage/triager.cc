@@ -73,11 +73,13 @@ bool Triager::WantsSample(Known& known, const Suspect& suspect) {
       sampling_time_ > (absl::Now() - start_ + absl::Seconds(10)) * kSamplingShare) {
     return false;
   }
-  bool novel = false;
+  // A gross error among slight ones is new, whatever its traits.
+  const std::string size = suspect.judgement.slight ? "slight " : "gross ";
+  bool novel = known.sampled.insert(size).second;
   TriggerMatcher matcher(suspect.oracle);
   for (size_t i = 0; i < suspect.oracle.subject().nodes.size(); ++i) {
     for (const auto& [key, trait] : matcher.TraitsAt(i)) {
-      if (trait.defining) novel |= known.sampled.insert(key + trait.value).second;
+      if (trait.defining) novel |= known.sampled.insert(size + key + trait.value).second;
     }
   }
   const bool due = known.hits >= 3 && std::has_single_bit(static_cast<uint64_t>(known.hits + 1));

@@ -59,7 +59,31 @@ struct FuzzFlags {
 };
 absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags);
 
-absl::StatusOr<int> ListFindings(const CommonFlags& common);
+struct ListFlags {
+  std::string search;
+  std::string backend;
+  std::string verdict;
+  std::string status;
+  std::string op;
+  std::string sort;
+  bool reverse = false;
+  int limit = 0;
+  int offset = 0;
+};
+absl::StatusOr<int> ListFindings(const CommonFlags& common, const ListFlags& flags);
+
+struct UpdateFlags {
+  std::string id;
+  std::string status;
+  std::string note;
+  std::string link;
+  std::string duplicate_of;
+};
+absl::StatusOr<int> UpdateFinding(const CommonFlags& common, const UpdateFlags& flags);
+
+absl::StatusOr<int> Recheck(const CommonFlags& common, const std::vector<std::string>& ids);
+
+absl::StatusOr<int> ShowMatrix(const CommonFlags& common);
 
 struct ShowFlags {
   std::string id;

@@ -28,6 +28,9 @@ namespace fs = std::filesystem;
 // Generated cases take about a millisecond, and each hang costs this much of the budget.
 constexpr absl::Duration kCaseTimeout = absl::Seconds(2);
 
+// The summary lists the most-hit findings, and counts the rest.
+constexpr size_t kListedFindings = 25;
+
 // Writes each usable case of the corpus as a libFuzzer input. Returns their paths.
 absl::StatusOr<std::vector<std::string>> WriteSeeds(const FuzzFlags& flags, uint64_t seed,
                                                     const fs::path& folder) {
@@ -68,13 +71,47 @@ double DecisiveShare(const v1::Counters& counters) {
          static_cast<double>(std::max<int64_t>(counters.output_elements(), 1));
 }
 
-std::string Progress(const v1::Campaign& campaign, absl::Duration elapsed) {
+// What a campaign has come to so far.
+struct Standing {
+  v1::Campaign campaign;
+  // Most-hit first, without the disputed ones.
+  std::vector<v1::Finding> findings;
+  // Those of them that it created, or saw regress.
+  int fresh = 0;
+  int disputed = 0;
+};
+
+std::string Progress(const Standing& standing, absl::Duration elapsed) {
   const double seconds = absl::ToDoubleSeconds(elapsed);
-  const v1::Counters& counters = campaign.counters();
+  const v1::Counters& counters = standing.campaign.counters();
   return absl::StrFormat("%.0f s, %d cases (%.0f/s), %.1f%% decisive, %d findings (%d new)",
                          seconds, counters.cases(), static_cast<double>(counters.cases()) / seconds,
-                         100 * DecisiveShare(counters), campaign.finding_ids_size(),
-                         campaign.new_finding_ids_size());
+                         100 * DecisiveShare(counters), standing.findings.size(), standing.fresh);
+}
+
+void PrintSummary(const Standing& standing) {
+  std::vector<v1::Finding> listed = standing.findings;
+  listed.resize(std::min(listed.size(), kListedFindings));
+  PrintFindings(listed);
+  if (listed.empty()) std::cout << "No findings.\n";
+  if (listed.size() < standing.findings.size()) {
+    std::cout << "… and " << standing.findings.size() - listed.size()
+              << " more: `opdiff findings list`\n";
+  }
+  if (standing.disputed > 0) {
+    std::cout << "\n"
+              << standing.disputed
+              << " disputed, where the specification can be read either way: "
+                 "`opdiff findings list --verdict disputed`\n";
+  }
+  if (!listed.empty()) std::cout << "\n`opdiff findings show ID` explains a finding.\n";
+}
+
+bool Fails(const Standing& standing, std::string_view fail_on) {
+  if (fail_on == "new") return standing.fresh > 0;
+  return fail_on == "any" && absl::c_any_of(standing.findings, [](const v1::Finding& finding) {
+           return finding.status() != "not_a_bug";
+         });
 }
 
 class CampaignRun {
@@ -97,55 +134,57 @@ class CampaignRun {
       }
       if (elapsed() < next_line) continue;
       next_line = elapsed() + interval;
-      ABSL_ASSIGN_OR_RETURN(const v1::Campaign campaign, Fetch());
-      std::cerr << Progress(campaign, elapsed()) << (terminal ? "\x1b[K\r" : "\n");
+      ABSL_ASSIGN_OR_RETURN(const Standing standing, Fetch());
+      std::cerr << Progress(standing, elapsed()) << (terminal ? "\x1b[K\r" : "\n");
     }
     if (terminal) std::cerr << "\x1b[K";
     return absl::OkStatus();
   }
 
   absl::StatusOr<int> Summarize(const CommonFlags& common, const FuzzFlags& flags) const {
-    ABSL_ASSIGN_OR_RETURN(const v1::Campaign campaign, Fetch());
-    v1::ListFindingsRequest request;
-    request.set_campaign_id(id_);
-    ABSL_ASSIGN_OR_RETURN(const auto list,
-                          connection_.Call(&v1::Triage::Stub::ListFindings, request));
+    ABSL_ASSIGN_OR_RETURN(const Standing standing, Fetch());
+    const v1::Campaign& campaign = standing.campaign;
     Json ids = Json::array();
-    int fresh = 0;
-    for (const v1::Finding& finding : list.findings()) {
-      if (finding.verdict() == v1::VERDICT_DISPUTED) continue;
-      ids.push_back(finding.id());
-      fresh += absl::c_linear_search(campaign.new_finding_ids(), finding.id()) ? 1 : 0;
-    }
-    std::cerr << Progress(campaign, elapsed()) << "\n";
+    for (const v1::Finding& finding : standing.findings) ids.push_back(finding.id());
+    std::cerr << Progress(standing, elapsed()) << "\n";
     if (common.json) {
       PrintJson({{"cases", campaign.counters().cases()},
                  {"seconds", absl::ToDoubleSeconds(elapsed())},
                  {"decisive_share", DecisiveShare(campaign.counters())},
                  {"findings", ids.size()},
-                 {"new_findings", fresh},
-                 {"disputed", list.findings_size() - ids.size()},
+                 {"new_findings", standing.fresh},
+                 {"disputed", standing.disputed},
                  {"finding_ids", ids},
                  {"output_elements", campaign.counters().output_elements()},
                  {"seed", campaign.settings().seed()}});
     } else {
-      PrintFindings(list);
-      if (!list.findings().empty()) std::cout << "\n`opdiff findings show ID` gives the case.\n";
+      PrintSummary(standing);
     }
-    const bool fails =
-        (flags.fail_on == "any" && !ids.empty()) || (flags.fail_on == "new" && fresh > 0);
-    return fails ? kExitFailure : 0;
+    return Fails(standing, flags.fail_on) ? kExitFailure : 0;
   }
 
  private:
   absl::Duration elapsed() const { return absl::Now() - start_; }
 
-  absl::StatusOr<v1::Campaign> Fetch() const {
+  absl::StatusOr<Standing> Fetch() const {
     v1::GetCampaignRequest request;
     request.set_id(id_);
     ABSL_ASSIGN_OR_RETURN(const auto response,
                           connection_.Call(&v1::Campaigns::Stub::GetCampaign, request));
-    return response.campaign();
+    v1::ListFindingsRequest hit;
+    hit.set_campaign_id(id_);
+    ABSL_ASSIGN_OR_RETURN(const auto list, connection_.Call(&v1::Triage::Stub::ListFindings, hit));
+    Standing standing{response.campaign()};
+    for (const v1::Finding& finding : list.findings()) {
+      if (finding.verdict() == v1::VERDICT_DISPUTED) {
+        ++standing.disputed;
+        continue;
+      }
+      standing.findings.push_back(finding);
+      if (absl::c_linear_search(standing.campaign.new_finding_ids(), finding.id()))
+        ++standing.fresh;
+    }
+    return standing;
   }
 
   absl::Status Report(const v1::Failure& failure) const {

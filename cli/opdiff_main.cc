@@ -15,6 +15,8 @@ constexpr char kBackendsHelp[] =
     "reference, recorded, highway, highway:<target>, ort, ort:noopt, torch, "
     "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
 
+constexpr char kIdHelp[] = "An id, or the beginning of one";
+
 // A list is given with commas, or by repeating its flag.
 void AddList(CLI::App& app, const std::string& name, std::vector<std::string>& list,
              const std::string& help) {
@@ -94,8 +96,8 @@ class CommandLine {
     return app;
   }
 
-  void AddBackends(CLI::App& app) {
-    AddList(app, "--backends", common_.backends, std::string(kBackendsHelp) + " [highway,ort]");
+  void AddBackends(CLI::App& app, const std::string& usual = "highway,ort") {
+    AddList(app, "--backends", common_.backends, std::string(kBackendsHelp) + " [" + usual + "]");
     AddDuration(app, "--timeout", common_.timeout,
                 "How long a backend may take on one case [10s; 2s in fuzz]");
   }
@@ -142,7 +144,7 @@ class CommandLine {
         ->check(CLI::PositiveNumber);
     app.add_option("--seed", fuzz_.seed, "Gives the same cases on an empty state [random]");
     app.add_option("--jobs", fuzz_.jobs, "Fuzzers to run at once [1]")->check(CLI::Range(1, 1024));
-    app.add_option("--fail-on", fuzz_.fail_on, "Exit 1 on a new finding, or on any")
+    app.add_option("--fail-on", fuzz_.fail_on, "Exit 1 on a new or regressed finding, or on any")
         ->check(CLI::IsMember({"new", "any"}));
     app.add_flag("--invalid", fuzz_.invalid,
                  "Break one rule in each case; a backend must refuse it");
@@ -163,17 +165,65 @@ class CommandLine {
     AddArrays(app, "--output", submit_.outputs, "What someone saw for an output or another value");
   }
 
+  void DefineList(CLI::App& findings) {
+    CLI::App& app = Add(findings, "list", "List findings",
+                        "opdiff findings list --status new --sort last_seen --limit 10\n"
+                        "  opdiff findings list --backend ort --search 'pool ceil_mode' --json",
+                        [this] { return ListFindings(common_, list_); });
+    app.add_option("--search", list_.search, "Words that the id, title or operators all hold");
+    app.add_option("--backend", list_.backend, "A backend, or a family such as ort");
+    app.add_option("--verdict", list_.verdict,
+                   "mismatch, crash, timeout, rejected, accepted_invalid or disputed");
+    app.add_option("--status", list_.status,
+                   "new, confirmed, known, duplicate, not_a_bug, fixed or regressed");
+    app.add_option("--op", list_.op, "An operator of the smallest case");
+    app.add_option("--sort", list_.sort,
+                   "hits, last_seen, first_seen, title, backend, verdict or status [hits]");
+    app.add_flag("--reverse", list_.reverse, "Reverse the order; disputed findings stay last");
+    app.add_option("--limit", list_.limit, "List at most this many [all]");
+    app.add_option("--offset", list_.offset, "Skip this many [0]");
+  }
+
+  void DefineUpdates(CLI::App& findings) {
+    const Action update = [this] { return UpdateFinding(common_, update_); };
+    CLI::App& set = Add(findings, "set", "Change the status of a finding",
+                        "opdiff findings set 3fa9 known --link https://example.com/issues/7\n"
+                        "  opdiff findings set 71c0 duplicate --of 3fa9 --note 'same fusion'",
+                        update);
+    set.add_option("ID", update_.id, kIdHelp)->required();
+    set.add_option("STATUS", update_.status, "new, confirmed, known, duplicate, not_a_bug or fixed")
+        ->required();
+    set.add_option("--link", update_.link, "The upstream report, which `known` needs")
+        ->type_name("URL");
+    set.add_option("--of", update_.duplicate_of, "The other finding, which `duplicate` needs")
+        ->type_name("ID");
+    set.add_option("--note", update_.note, "For the finding's history");
+    CLI::App& note = Add(findings, "note", "Add a note to the history of a finding",
+                         "opdiff findings note 3fa9 'also wrong on the nightly build'", update);
+    note.add_option("ID", update_.id, kIdHelp)->required();
+    note.add_option("TEXT", update_.note, "The note")->required();
+  }
+
   void DefineFindings() {
     CLI::App& findings = *app_.add_subcommand("findings", "Work through what fuzzing has found");
     findings.require_subcommand(1);
-    Add(findings, "list", "List findings", "opdiff findings list --json",
-        [this] { return ListFindings(common_); });
-    CLI::App& show = Add(findings, "show", "Show a finding and its smallest case",
+    DefineList(findings);
+    CLI::App& show = Add(findings, "show", "Explain a finding, with its smallest case and history",
                          "opdiff findings show ID\n"
                          "  opdiff findings show ID --case >case.json && opdiff check case.json",
                          [this] { return ShowFinding(common_, show_); });
-    show.add_option("ID", show_.id)->required();
+    show.add_option("ID", show_.id, kIdHelp)->required();
     show.add_flag("--case", show_.print_case, "Print only the case, as a file for `opdiff check`");
+    DefineUpdates(findings);
+    CLI::App& recheck = Add(
+        findings, "recheck", "Replay findings on today's backends; those that pass become fixed",
+        "opdiff findings recheck\n"
+        "  opdiff findings recheck 3fa9 71c0 --backends ort,npu=grpc://localhost:9000",
+        [this] { return Recheck(common_, recheck_ids_); });
+    recheck.add_option("ID", recheck_ids_, "Ids, or their beginnings [all findings]");
+    AddBackends(recheck, "each finding's own");
+    Add(findings, "matrix", "Show how each backend has done on each operator",
+        "opdiff findings matrix", [this] { return ShowMatrix(common_); });
   }
 
   void DefineServe() {
@@ -194,7 +244,10 @@ class CommandLine {
   std::string run_backend_ = "highway";
   FuzzFlags fuzz_;
   SubmitFlags submit_;
+  ListFlags list_;
   ShowFlags show_;
+  UpdateFlags update_;
+  std::vector<std::string> recheck_ids_;
   ServeFlags serve_;
 };
 

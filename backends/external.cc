@@ -1,5 +1,6 @@
 #include "backends/external.h"
 
+#include "backends/outcome.h"
 #include "backends/worker.h"
 #include "grpcpp/create_channel.h"
 #include "wire/messages.h"
@@ -56,6 +57,14 @@ ExportOptions ExportOptionsFor(const v1::DescribeResponse& description) {
     }
   }
   return options;
+}
+
+absl::StatusOr<v1::ModelCase> ToModelCase(const Case& c, const ExportOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model, ExportOnnx(c, options));
+  v1::ModelCase message;
+  if (!model.SerializeToString(message.mutable_model())) return TooLarge("the model is past 2 GB");
+  for (const auto& [name, tensor] : c.inputs) *message.add_inputs() = ToProto(tensor, name);
+  return message;
 }
 
 }  // namespace
@@ -115,11 +124,14 @@ ExternalBackend::ExternalBackend(const std::string& name, const v1::DescribeResp
       export_options_(ExportOptionsFor(description)) {}
 
 absl::StatusOr<v1::ModelCase> ExternalBackend::Export(const Case& c) const {
-  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model, ExportOnnx(c, export_options_));
-  v1::ModelCase message;
-  if (!model.SerializeToString(message.mutable_model())) return TooLarge("the model is past 2 GB");
-  for (const auto& [name, tensor] : c.inputs) *message.add_inputs() = ToProto(tensor, name);
-  return message;
+  return ToModelCase(c, export_options_);
+}
+
+Outcome ExternalBackend::RunAs(const Case& c, const ExportOptions& written,
+                               const RunOptions& options) {
+  const absl::StatusOr<v1::ModelCase> model = ToModelCase(c, written);
+  if (!model.ok()) return ToOutcome(model.status());
+  return RunBatch({&*model, 1}, options)[0];
 }
 
 std::vector<Outcome> ExternalBackend::Run(absl::Span<const Case> cases, const RunOptions& options) {

@@ -45,6 +45,12 @@ class ExternalBackend : public Backend {
   const BackendInfo& info() const final { return info_; }
   std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions& options) final;
 
+  // How cases are written for this backend.
+  const ExportOptions& export_options() const { return export_options_; }
+
+  // Runs a case that is written in another way.
+  Outcome RunAs(const Case& c, const ExportOptions& written, const RunOptions& options);
+
  protected:
   absl::StatusOr<v1::ModelCase> Export(const Case& c) const;
 

@@ -1,14 +1,13 @@
 #include "checker/compare.h"
 
+#include "checker/loose.h"
+
 namespace opdiff {
 namespace {
 
 bool Tolerable(const Bounded& expected, int64_t i, const Tensor& actual, Tolerance tolerance) {
   if (!IsFloat(expected.dtype()) || tolerance == Tolerance{}) return false;
-  const Real legal = expected.StoredReal(i);
-  const double scale = std::isfinite(legal.value) ? std::fabs(legal.value) : 0;
-  const double error = std::max(tolerance.absolute, tolerance.relative * scale);
-  return Widened(legal, error).Contains(actual.Float(i));
+  return Loosened(expected.StoredReal(i), tolerance).Contains(actual.Float(i));
 }
 
 Judgement CompareOne(const Bounded& expected, const Tensor& actual, Tolerance tolerance) {

@@ -7,6 +7,7 @@
 #include "backends/highway/backend.h"
 #include "backends/local.h"
 #include "checker/compare.h"
+#include "checker/loose.h"
 
 namespace opdiff {
 namespace {
@@ -18,15 +19,8 @@ bool Ran(const Opinion& opinion) { return opinion.outcome.kind == Outcome::Kind:
 Judgement CompareLoosely(const Case& c, const std::vector<Tensor>& model,
                          const std::vector<Tensor>& actual, Tolerance tolerance = {}) {
   if (model.size() != c.outputs.size()) return {Verdict::kMismatch, "wrong number of outputs"};
-  std::vector<Bounded> expected;
-  for (const Tensor& tensor : model) {
-    expected.emplace_back(tensor);
-    if (!IsFloat(tensor.dtype())) continue;
-    const double half_digits = std::sqrt(std::max(FormatOf(tensor.dtype()).epsilon, 1e-6));
-    tolerance = {std::max(tolerance.absolute, half_digits),
-                 std::max(tolerance.relative, half_digits)};
-  }
-  return Compare(c, expected, actual, tolerance);
+  const std::vector<Bounded> expected(model.begin(), model.end());
+  return Compare(c, expected, actual, LooseTolerance(model, tolerance));
 }
 
 // The families that ran the case, or those among them that agree with `model`.

@@ -91,6 +91,12 @@ struct ShowFlags {
 };
 absl::StatusOr<int> ShowFinding(const CommonFlags& common, const ShowFlags& flags);
 
+struct ExportFlags {
+  std::string id;
+  std::string out;
+};
+absl::StatusOr<int> ExportFinding(const CommonFlags& common, const ExportFlags& flags);
+
 absl::StatusOr<int> ListOperators(const CommonFlags& common);
 
 struct ServeFlags {

@@ -224,6 +224,17 @@ class CommandLine {
     AddBackends(recheck, "each finding's own");
     Add(findings, "matrix", "Show how each backend has done on each operator",
         "opdiff findings matrix", [this] { return ShowMatrix(common_); });
+    DefineExport(findings);
+  }
+
+  void DefineExport(CLI::App& findings) {
+    CLI::App& app =
+        Add(findings, "export", "Write a bug report with a script that shows the failure",
+            "opdiff findings export ID --out bug && python bug/repro.py",
+            [this] { return ExportFinding(common_, export_); });
+    app.add_option("ID", export_.id)->required();
+    app.add_option("--out", export_.out, "The folder to write")->type_name("DIR")->required();
+    AddBackends(app);
   }
 
   void DefineServe() {
@@ -249,6 +260,7 @@ class CommandLine {
   UpdateFlags update_;
   std::vector<std::string> recheck_ids_;
   ServeFlags serve_;
+  ExportFlags export_;
 };
 
 }  // namespace

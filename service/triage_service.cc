@@ -1,5 +1,6 @@
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/expected.h"
+#include "service/export.h"
 #include "service/findings.h"
 #include "service/lifecycle.h"
 #include "service/recheck.h"
@@ -53,6 +54,11 @@ class TriageService final : public v1::Triage::Service {
   grpc::Status Submit(grpc::ServerContext*, const v1::SubmitRequest* request,
                       v1::SubmitResponse* response) override {
     return ToGrpc(opdiff::Submit(state_, pool_, *request, *response));
+  }
+
+  grpc::Status ExportFinding(grpc::ServerContext*, const v1::ExportFindingRequest* request,
+                             v1::ExportFindingResponse* response) override {
+    return ToGrpc(opdiff::ExportFinding(state_, pool_, request->id(), *response));
   }
 
  private:

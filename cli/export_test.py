@@ -1,0 +1,279 @@
+import json
+import os
+import re
+import runpy
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+ONNXRUNTIME = "onnxruntime==1.24.2"
+STUB = re.compile(r'    print\("opdiff knows no.*\n    sys.exit\(2\)\n')
+
+
+@pytest.fixture(scope="session")
+def onnxruntime():
+    """A folder with ONNX Runtime's own Python package, which is installed once."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = Path(os.environ.get("OPDIFF_CACHE") or home / "opdiff")
+    folder = cache / f"{ONNXRUNTIME.replace('==', '-')}-{sys.implementation.cache_tag}"
+    if not folder.is_dir():
+        partial = folder.with_name(f"{folder.name}.{os.getpid()}")
+        pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", partial]
+        done = subprocess.run([*pip, ONNXRUNTIME], capture_output=True, text=True)
+        if done.returncode != 0:
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up(f"pip could not install {ONNXRUNTIME}: {done.stderr[-300:]}")
+        partial.rename(folder)
+    return folder
+
+
+def tensor(name, dtype, data, dims=None):
+    return {
+        "name": name,
+        "dtype": dtype,
+        "dims": [len(data)] if dims is None else dims,
+        "data": data,
+    }
+
+
+def node(op, inputs, output, **attributes):
+    return {"op": op, "inputs": inputs, "outputs": [output], "attributes": attributes}
+
+
+def case(inputs, nodes, outputs=None, **more):
+    outputs = [{"name": name} for name in outputs or nodes[-1]["outputs"]]
+    parts = {"inputs": inputs, "nodes": nodes, "outputs": outputs}
+    return {"opdiff_case": 1, "opsets": {"": 19}, **parts, **more}
+
+
+# ONNX Runtime folds the zeros into the pool's padding, which does not count in a maximum.
+PAD_INTO_POOL = case(
+    [tensor("x", "float32", [-1], [1, 1, 1])],
+    [node("Pad", ["x", "pads"], "p"), node("MaxPool", ["p"], "y", kernel_shape={"ints": [2]})],
+    constants=[tensor("pads", "int64", [0, 0, 1, 0, 0, 0])],
+)
+EXP = case([tensor("x", "float32", [1, "NaN"])], [node("Exp", ["x"], "y")])
+UNBROADCASTABLE = case(
+    [tensor("a", "float32", [1, 2]), tensor("b", "float32", [1, 2, 3])],
+    [node("Add", ["a", "b"], "y")],
+)
+
+
+@pytest.fixture
+def finding(opdiff):
+    (opdiff.folder / "reported.json").write_text(json.dumps(PAD_INTO_POOL))
+    [line] = opdiff.json("submit", "reported.json", "--backends", "ort")
+    return line["finding"]
+
+
+@pytest.fixture
+def export(opdiff, finding):
+    """Exports the finding, after putting another case and other fields in its place."""
+
+    def call(example=None, **fields):
+        with closing(sqlite3.connect(opdiff.folder / ".opdiff" / "opdiff.db")) as db, db:
+            if example:
+                db.execute("UPDATE examples SET json = ?", [json.dumps(example)])
+                fields["explanation"] = {"opinions": None, **fields.get("explanation", {})}
+            patch = json.dumps(fields)
+            db.execute("UPDATE findings SET description = json_patch(description, ?)", [patch])
+        opdiff("findings", "export", finding, "--out", "bug")
+        return opdiff.folder / "bug"
+
+    return call
+
+
+def run(script, status, packages=""):
+    environment = {**os.environ, "PYTHONPATH": str(packages)}
+    command = [sys.executable, script]
+    done = subprocess.run(command, cwd="/", env=environment, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
+def pointed_at(folder, body):
+    """The script of another runtime than ONNX Runtime, with `body` in its `run`."""
+    text, count = STUB.subn(lambda _: f"    {body}\n", (folder / "repro.py").read_text())
+    assert count == 1
+    (folder / "edited.py").write_text(text)
+    return folder / "edited.py"
+
+
+def assert_script_has_the_files(folder):
+    """Without running anything: it holds the model and the tensors, bit for bit."""
+    hook = sys.excepthook
+    names = runpy.run_path(str(folder / "repro.py"))
+    sys.excepthook = hook
+    assert names["model"].SerializeToString() == (folder / "model.onnx").read_bytes()
+    data = folder / "test_data_set_0"
+    assert len(names["inputs"]) == len(list(data.glob("input_*")))
+    for i, (name, array) in enumerate(names["inputs"].items()):
+        assert numpy_helper.from_array(array, name) == onnx.load_tensor(data / f"input_{i}.pb")
+    return names
+
+
+def test_a_maintainer_can_repeat_an_optimiser_defect(opdiff, export, onnxruntime):
+    folder = export()
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+    answer = numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0" / "output_0.pb"))
+    assert answer.tolist() == [[[0]]]
+    for path in (folder, folder / "case.json"):
+        lines = opdiff.json("check", path, "--backends", "ort,ort:noopt", status=1)
+        assert [line["verdict"] for line in lines] == ["mismatch", "pass"]
+
+    report = (folder / "report.md").read_text()
+    assert report.startswith("# ort 1.24.2: Pad → MaxPool")
+    assert "Pad_Fusion" in report and ONNXRUNTIME in report
+    pasted = opdiff.folder / "pasted.py"
+    pasted.write_text(re.search(r"```python\n(.*)```", report, re.DOTALL)[1])
+    printed = run(pasted, 1, onnxruntime)
+    assert "at [0, 0, 0]: got -1.0; legal: 0.0" in printed
+    assert printed.endswith("It is right without graph optimisation.\nReproduced: mismatch.\n")
+
+
+def test_the_script_uses_the_level_of_its_backend(export, onnxruntime):
+    printed = run(export(backend="ort:noopt") / "repro.py", 0, onnxruntime)
+    assert "ORT_DISABLE_ALL" in printed and "ORT_ENABLE_ALL" not in printed
+
+
+def test_a_missing_runtime_is_not_a_failure(export, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError")
+    run(export() / "repro.py", 2, tmp_path)
+
+
+EXTREMES = [
+    tensor("bf", "bfloat16", [-0.0, "NaN", "-Infinity", 0.10009765625, 2.0**-133]),
+    tensor("bf0", "bfloat16", [1.5], []),
+    tensor("bf_empty", "bfloat16", [], [0, 2]),
+    tensor("half", "float16", [-0.0, 65504, 2.0**-24, "NaN"]),
+    tensor("single", "float32", [7.038531e-26, 1e-45, 3.4028235e38, 16777216]),
+    tensor("payload", "float32", ["NaN:0xffc00001", 1]),
+    tensor("double", "float64", [5e-324, 0.1, -0.0]),
+    tensor("long", "int64", [-(2**63), 2**63 - 1]),
+    tensor("ulong", "uint64", [2**64 - 1, 0]),
+    tensor("flag", "bool", [True], []),
+    tensor("empty", "int8", [], [2, 0]),
+    tensor("ones", "int32", [1] * 5000),
+]
+
+
+def identities(inputs):
+    nodes = [node("Identity", [x["name"]], x["name"] + "_out") for x in inputs]
+    return case(inputs, nodes, [one["outputs"][0] for one in nodes])
+
+
+def test_extreme_values_are_exact(export, onnxruntime):
+    folder = export(identities(EXTREMES))
+    assert "onnx.load(" not in (folder / "repro.py").read_text()
+    assert run(folder / "repro.py", 0, onnxruntime).count(" 0 of ") == len(EXTREMES)
+    assert_script_has_the_files(export(identities(EXTREMES), backend_family="other"))
+
+
+def test_a_large_case_is_read_from_its_folder(export, onnxruntime):
+    x = tensor("x", "float32", np.linspace(-1, 1, 5000).tolist())
+    folder = export(case([x], [node("Exp", ["x"], "y")]))
+    assert "0 of 5000 elements wrong" in run(folder / "repro.py", 0, onnxruntime)
+    assert len((folder / "report.md").read_text()) < 65536
+    (folder / "model.onnx").unlink()
+    run(folder / "repro.py", 2, onnxruntime)
+
+
+def test_the_model_is_the_one_that_the_backend_reads(export):
+    x = tensor("x", "float32", [1], [1, 1, 1, 1])
+    fused = {**node("FusedConv", ["x", "x"], "y"), "domain": "com.microsoft"}
+    example = case([x], [fused], opsets={"": 13, "com.microsoft": 1})
+
+    def operators(folder):
+        return {one.op_type for one in onnx.load(folder / "model.onnx").graph.node}
+
+    assert operators(export(example)) == {"FusedConv"}
+    folder = export(example, backend="npu", backend_family="npu")
+    assert "Conv" in operators(folder) and "FusedConv" not in operators(folder)
+    assert "could not be asked" in (folder / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "body, verdict",
+    [
+        ("return [np.float32([np.nextafter(np.float32(math.e), 3), nan])]", "pass"),
+        ("return [np.float32([math.e * 1.0001, nan])]", "mismatch"),
+        ("return [np.float32([math.e, 0])]", "mismatch"),
+        ("return [np.float32([nan, nan])]", "mismatch"),
+        ("return [np.float64([math.e, nan])]", "mismatch"),
+        ("return []", "mismatch"),
+        ("raise ValueError('no')", "rejected"),
+        ("os.kill(os.getpid(), 9)", "crash"),
+        ("while True: pass", "timeout"),
+    ],
+)
+def test_the_script_tells_what_a_runtime_did(export, body, verdict):
+    seen = "VERDICT_TIMEOUT" if verdict == "timeout" else "VERDICT_MISMATCH"
+    folder = export(EXP, backend_family="npu", verdict=seen, detail="no answer within 2s")
+    printed = run(pointed_at(folder, body), 0 if verdict == "pass" else 1)
+    assert f"verdict: {verdict}" in printed
+    assert ("Reproduced" in printed) == (verdict in ("mismatch", "timeout"))
+
+
+def test_another_runtime_must_be_filled_in_and_must_refuse_an_invalid_model(export):
+    folder = export(UNBROADCASTABLE, backend_family="npu", verdict="VERDICT_ACCEPTED_INVALID")
+    assert not list(folder.glob("test_data_set_0/output_*"))
+    assert "edit run(model, inputs)" in run(folder / "repro.py", 2)
+    assert "Reproduced: accepted_invalid" in run(pointed_at(folder, "return [inputs['a']]"), 1)
+    run(pointed_at(folder, "raise ValueError('shapes')"), 0)
+
+
+def test_a_case_without_a_specification_is_held_to_its_recorded_outputs(export):
+    example = case([tensor("x", "float32", [1])], [node("Mystery", ["x"], "y")])
+    example["outputs"] = [tensor("y", "float32", [2])]
+    folder = export(example, backend_family="npu")
+    run(pointed_at(folder, "return [np.float32([2.001])]"), 0)
+    run(pointed_at(folder, "return [np.float32([2.1])]"), 1)
+
+
+def test_users_text_stays_text(export):
+    text = "a\"b'c\\\n\"\"\"\r'''\n```\n````\n# MARK <b>@RUNNER@ {x} %s é\u2028\\"
+    attributes = {
+        "alpha": {"float": 0.1},
+        "lambda": {"string": text},
+        "name": {"ints": []},
+        text: {"strings": [text, "bytes:ff"]},
+        "value": {"tensor": {"dtype": "float16", "dims": [], "data": [-0.0]}},
+    }
+    nodes = [{**node(text, [text, text + "c"], text + "y"), "attributes": attributes}]
+    constants = [tensor(text + "c", "int8", [1, 2])]
+    example = case(
+        [tensor(text, "float32", [1])], nodes, constants=constants, name=text, notes=[text]
+    )
+    fields = {"title": text, "detail": text, "backend_version": text, "backend_family": "npu"}
+    folder = export(example, **fields, explanation={"conditions": [text]})
+    assert list(assert_script_has_the_files(folder)["inputs"]) == [text]
+
+    report = (folder / "report.md").read_text()
+    # As CommonMark reads them: a fence ends at the next one that is as long, a span at its equal.
+    prose = re.sub(r"(?ms)^(`{3,})\w+\n.*?^ {0,3}\1`* *$", "", report)
+    prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", prose)
+    assert "MARK" in report and "MARK" not in prose and "`" not in prose
+    assert "## To reproduce" in prose and "Found by opdiff" in prose
+
+
+def test_only_an_earlier_export_is_replaced(opdiff, finding, export, server):
+    export(UNBROADCASTABLE)
+    folder = export(EXP)
+    assert sorted(os.listdir(folder / "test_data_set_0")) == ["input_0.pb", "output_0.pb"]
+
+    mine = opdiff.folder / "mine"
+    mine.mkdir()
+    (mine / "model.onnx").write_text("precious")
+    refused = opdiff("findings", "export", finding, "--out", mine, "--server", server, status=2)
+    assert "model.onnx exists" in refused.stderr
+    assert (mine / "model.onnx").read_text() == "precious"
+
+    assert "no finding" in opdiff("findings", "export", "zzz", "--out", "none", status=2).stderr
+    assert not (opdiff.folder / "none").exists()

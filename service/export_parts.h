@@ -1,0 +1,56 @@
+// What the parts of an export share.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/case.h"
+#include "opdiff/v1/finding.pb.h"
+#include "ops/bounded.h"
+#include "wire/onnx_export.h"
+
+namespace opdiff {
+
+// A finding as a maintainer gets it.
+struct Exhibit {
+  // Where the legal outputs come from.
+  enum class Basis : uint8_t { kNone, kSpecification, kOtherOutputs };
+
+  v1::Finding finding;
+  Case smallest;
+  onnx::ModelProto model;
+  // One for each output, unless there is no basis.
+  std::vector<Bounded> expected;
+  Basis basis = Basis::kNone;
+  // The rule that the case breaks, if it is invalid.
+  std::string broken_rule;
+  // What a reader should know about the model.
+  std::vector<std::string> remarks;
+
+  bool on_onnx_runtime() const { return finding.backend_family() == "ort"; }
+  bool unoptimized() const { return finding.backend() == "ort:noopt"; }
+};
+
+struct Script {
+  std::string text;
+  // Whether it reads the files beside it, because the case is too large to spell out.
+  bool needs_files = false;
+  // What it reads besides the ONNX test folder, by path.
+  std::map<std::string, Tensor> tensors;
+};
+
+absl::StatusOr<Script> WriteScript(const Exhibit& exhibit);
+
+std::string WriteReport(const Exhibit& exhibit, const Script& script);
+
+// "test_data_set_0/input_2.pb", for the role "input".
+inline std::string DataSetPath(std::string_view role, size_t index) {
+  return absl::StrCat("test_data_set_0/", role, "_", index, ".pb");
+}
+
+// The text with a space for each control character.
+std::string OnOneLine(std::string text);
+
+}  // namespace opdiff

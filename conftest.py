@@ -1,12 +1,15 @@
 """Fixtures for the tests that run the built programs as a user would."""
 
+import importlib.util
 import json
-import re
-import signal
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from dashboards.testing import serve
 
 ROOT = Path(__file__).parent
 
@@ -46,13 +49,28 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def require():
+    """Skips the test unless a Python module and any programs are installed. In CI it fails."""
+
+    def check(module, *programs):
+        missing = [f"{name} is not on PATH" for name in programs if not shutil.which(name)]
+        if not importlib.util.find_spec(module):
+            missing.append(f"Python lacks {module}, which `./dev test` installs")
+        if missing:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("; ".join(missing))
+
+    return check
+
+
 @pytest.fixture
-def server(tmp_path):
-    """The address of `opdiff serve`, on the state that the `opdiff` fixture uses."""
-    command = ["opdiff", "serve", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield re.search(r"gRPC on (\S+)", process.stderr.readline())[1]
-        finally:
-            process.send_signal(signal.SIGTERM)
-    assert process.returncode == 0
+def served(tmp_path):
+    """The addresses of `opdiff serve`, on the state that the `opdiff` fixture uses."""
+    with serve(tmp_path) as addresses:
+        yield addresses
+
+
+@pytest.fixture
+def server(served):
+    """The gRPC address of that server."""
+    return served.grpc

@@ -1,5 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
-opdiff_library(opdiff_cli DEPS opdiff_service nlohmann_json::nlohmann_json)
+opdiff_library(opdiff_cli DEPS opdiff_dashboard opdiff_service nlohmann_json::nlohmann_json)
 add_executable(opdiff opdiff_main.cc)
 target_compile_options(opdiff PRIVATE -O0)
 target_link_libraries(opdiff PRIVATE opdiff_cli opdiff_highway CLI11::CLI11)

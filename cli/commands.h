@@ -101,6 +101,7 @@ absl::StatusOr<int> ListOperators(const CommonFlags& common);
 
 struct ServeFlags {
   std::string listen = "127.0.0.1:7411";
+  std::string http = "127.0.0.1:7412";
 };
 absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags);
 

@@ -238,11 +238,14 @@ class CommandLine {
   }
 
   void DefineServe() {
-    CLI::App& app = Add(app_, "serve", "Host the kernels, the checker and the findings over gRPC",
+    CLI::App& app = Add(app_, "serve", "Host the dashboard and the gRPC services",
                         "opdiff serve --backends highway,ort,npu=grpc://localhost:9000",
                         [this] { return Serve(common_, serve_); });
     app.add_option("--listen", serve_.listen,
                    "The gRPC address; port 0 picks one [" + serve_.listen + "]")
+        ->type_name("HOST:PORT");
+    app.add_option("--http", serve_.http,
+                   "The dashboard's address; port 0 picks one [" + serve_.http + "]")
         ->type_name("HOST:PORT");
     AddBackends(app);
   }

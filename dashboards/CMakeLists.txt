@@ -1,0 +1,5 @@
+find_package(ZLIB REQUIRED)
+opdiff_library(opdiff_dashboard DEPS opdiff_service nlohmann_json::nlohmann_json ZLIB::ZLIB)
+# Its time goes into the calls that it forwards, and cpp-httplib is slow to optimise.
+target_compile_options(opdiff_dashboard PRIVATE -O0)
+opdiff_python_test(${CMAKE_CURRENT_SOURCE_DIR}/dashboard_test.py)

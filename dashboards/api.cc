@@ -1,0 +1,93 @@
+#include "dashboards/api.h"
+
+#include "corpus/load.h"
+#include "dashboards/views.h"
+#include "dashboards/zip.h"
+#include "google/protobuf/json/json.h"
+#include "opdiff/v1/triage.grpc.pb.h"
+#include "wire/rpc.h"
+
+namespace opdiff::dashboard {
+namespace {
+
+using Channel = std::shared_ptr<grpc::Channel>;
+using Stub = v1::Triage::Stub;
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> Forward(const Channel& triage,
+                                 grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                              Response*),
+                                 std::string_view json) {
+  Request request;
+  ABSL_RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(json, &request));
+  return Rpc(triage, method, request);
+}
+
+Content JsonContent(std::string text) { return {"application/json", std::move(text)}; }
+
+Content JsonContent(const View& view) {
+  return JsonContent(view.dump(-1, ' ', false, View::error_handler_t::replace));
+}
+
+template <typename Response>
+absl::StatusOr<Content> AsItIs(const absl::StatusOr<Response>& response) {
+  ABSL_RETURN_IF_ERROR(response.status());
+  return JsonContent(MessageJson(*response));
+}
+
+absl::StatusOr<Content> GetFinding(const Channel& triage, std::string_view json) {
+  ABSL_ASSIGN_OR_RETURN(const auto found, Forward(triage, &Stub::GetFinding, json));
+  ABSL_ASSIGN_OR_RETURN(const View view, FindingView(found));
+  return JsonContent(view);
+}
+
+absl::StatusOr<Content> ExportFinding(const Channel& triage, std::string_view json) {
+  ABSL_ASSIGN_OR_RETURN(const auto exported, Forward(triage, &Stub::ExportFinding, json));
+  ZipWriter zip;
+  for (const auto& file : exported.files()) zip.Add(file.path(), file.content());
+  return Content{"application/zip", std::move(zip).Finish()};
+}
+
+absl::StatusOr<v1::SubmitResponse> SubmitCase(const Channel& triage, const LoadedCase& loaded) {
+  ABSL_RETURN_IF_ERROR(loaded.value.status());
+  v1::SubmitRequest request;
+  *request.add_cases() = ToProto(*loaded.value);
+  return Rpc(triage, &Stub::Submit, request);
+}
+
+// For each case of the file its name, with its notes and answers or else an error.
+absl::StatusOr<Content> Submit(const Channel& triage, std::string_view bytes) {
+  const LoadedFile file = LoadBytes("upload", bytes);
+  if (!file.status.ok()) return Invalid(file.status.message());
+  View cases = View::array();
+  for (const LoadedCase& loaded : file.cases) {
+    const absl::StatusOr<v1::SubmitResponse> response = SubmitCase(triage, loaded);
+    View& view = cases.emplace_back();
+    if (response.ok()) {
+      view = MessageView(response->reports(0));
+      view["notes"] = loaded.value->notes;
+    } else {
+      view["error"] = response.status().message();
+      view["unsupported"] = absl::IsUnimplemented(response.status());
+    }
+    view["name"] = loaded.name;
+  }
+  return JsonContent(View{{"dialect", file.dialect}, {"cases", cases}});
+}
+
+}  // namespace
+
+absl::StatusOr<Content> Call(const Channel& triage, std::string_view method,
+                             std::string_view body) {
+  if (method == "ListFindings") return AsItIs(Forward(triage, &Stub::ListFindings, body));
+  if (method == "UpdateFinding") return AsItIs(Forward(triage, &Stub::UpdateFinding, body));
+  if (method == "Recheck") return AsItIs(Forward(triage, &Stub::Recheck, body));
+  if (method == "GetMatrix") return AsItIs(Forward(triage, &Stub::GetMatrix, body));
+  if (method == "GetFinding") return GetFinding(triage, body);
+  if (method == "ExportFinding") return ExportFinding(triage, body);
+  if (method == "Submit") return Submit(triage, body);
+  if (method == "GetLimits") return JsonContent(View{{"maxUploadBytes", kMaxUploadBytes}});
+  return absl::NotFoundError(absl::StrCat("there is no method '", method, "'"));
+}
+
+}  // namespace opdiff::dashboard

@@ -1,0 +1,83 @@
+#include "dashboards/assets.h"
+
+#include "absl/types/span.h"
+
+// #embed is C23 and C++26; clang takes it in C++20 too.
+#pragma clang diagnostic ignored "-Wc23-extensions"
+
+namespace opdiff::dashboard {
+namespace {
+
+constexpr char kHtml[] = "text/html; charset=utf-8";
+constexpr char kCss[] = "text/css; charset=utf-8";
+constexpr char kScript[] = "text/javascript; charset=utf-8";
+constexpr char kSvg[] = "image/svg+xml";
+
+constexpr unsigned char kIndex[] = {
+#embed "web/index.html"
+};
+constexpr unsigned char kStyle[] = {
+#embed "web/style.css"
+};
+constexpr unsigned char kIcon[] = {
+#embed "web/icon.svg"
+};
+constexpr unsigned char kApi[] = {
+#embed "web/api.js"
+};
+constexpr unsigned char kApp[] = {
+#embed "web/app.js"
+};
+constexpr unsigned char kDom[] = {
+#embed "web/dom.js"
+};
+constexpr unsigned char kFinding[] = {
+#embed "web/finding.js"
+};
+constexpr unsigned char kGraph[] = {
+#embed "web/graph.js"
+};
+constexpr unsigned char kList[] = {
+#embed "web/list.js"
+};
+constexpr unsigned char kMatrix[] = {
+#embed "web/matrix.js"
+};
+constexpr unsigned char kSubmit[] = {
+#embed "web/submit.js"
+};
+constexpr unsigned char kTensors[] = {
+#embed "web/tensors.js"
+};
+
+struct Asset {
+  std::string_view path;
+  const char* type;
+  absl::Span<const unsigned char> bytes;
+};
+
+constexpr Asset kAssets[] = {
+    {"/index.html", kHtml, kIndex},     {"/style.css", kCss, kStyle},
+    {"/icon.svg", kSvg, kIcon},         {"/api.js", kScript, kApi},
+    {"/app.js", kScript, kApp},         {"/dom.js", kScript, kDom},
+    {"/finding.js", kScript, kFinding}, {"/graph.js", kScript, kGraph},
+    {"/list.js", kScript, kList},       {"/matrix.js", kScript, kMatrix},
+    {"/submit.js", kScript, kSubmit},   {"/tensors.js", kScript, kTensors},
+};
+
+bool IsPage(std::string_view path) {
+  return path == "/" || path == "/matrix" || path == "/submit" || path.starts_with("/finding/");
+}
+
+}  // namespace
+
+absl::StatusOr<Content> FindAsset(std::string_view path) {
+  for (const Asset& asset : kAssets) {
+    if (asset.path == (IsPage(path) ? "/index.html" : path)) {
+      return Content{asset.type, {asset.bytes.begin(), asset.bytes.end()}};
+    }
+  }
+  return absl::NotFoundError(absl::StrCat("there is no page ", path, "; the findings are at /"));
+}
+
+}  // namespace opdiff::dashboard

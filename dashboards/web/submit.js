@@ -1,0 +1,83 @@
+// Submits files. Their answers stay on the page until it is reloaded.
+import { call, post, verdictName } from "./api.js";
+import {
+  code, fill, findingLink, h, muted, problem, row, section, setTitle, statusBadge, table,
+  verdictBadge,
+} from "./dom.js";
+
+const DIALECTS_WITH_DATA = ["opdiff", "ort-web"];
+
+const reports = h("div", { class: "reports", "aria-live": "polite" });
+let queue = Promise.resolve();
+
+const mebibytes = (bytes) => `${Math.ceil((10 * bytes) / 2 ** 20) / 10} MiB`;
+
+function answer({ judgement, finding, isNew, firstNode }) {
+  if (!finding) {
+    const passed = verdictName(judgement.verdict) === "pass";
+    return judgement.detail || (passed && "Within legal rounding");
+  }
+  return [
+    h("strong", {}, isNew ? "New finding: " : "Already filed: "),
+    findingLink(finding.id, finding.title), " ", !isNew && statusBadge(finding.status),
+    firstNode && h("div", { class: "muted" }, `First wrong at ${firstNode}`),
+  ];
+}
+
+function caseRows({ name, error, unsupported, answers, notes }) {
+  if (error) return row(name, "", verdictBadge(unsupported ? "unsupported" : "invalid"), error);
+  return [
+    answers.map((one, i) =>
+      row(i ? "" : name, one.judgement.backend, verdictBadge(one.judgement.verdict), answer(one))),
+    notes.map((note) => row("", "", muted("note"), muted(note))),
+  ];
+}
+
+async function judge({ file, isFolder }) {
+  if (isFolder) throw new Error("this is a folder; give it to `opdiff submit`");
+  const { maxUploadBytes } = await call("GetLimits");
+  if (file.size > maxUploadBytes) {
+    throw new Error(`the file has ${mebibytes(file.size)}; the dashboard takes at most ` +
+      `${mebibytes(maxUploadBytes)}. Give it to \`opdiff submit\`.`);
+  }
+  const { dialect, cases } = await (await post("Submit", await file.arrayBuffer())).json();
+  return [
+    table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map(caseRows)),
+    !DIALECTS_WITH_DATA.includes(dialect) && h("p", { class: "muted" },
+      "This format holds no input data, so it was generated. For your own data, give ",
+      code("opdiff submit"), " a test folder or ", code("--input"), "."),
+  ];
+}
+
+/** Takes a list of {file, isFolder}, and sends one file at a time. */
+export function submitFiles(uploads) {
+  reports.prepend(...uploads.map((upload) => {
+    const body = h("div", {}, muted("Running…"));
+    queue = queue.then(async () =>
+      fill(body, await judge(upload).catch((error) => problem(error.message))));
+    return section(code(upload.file.name), body);
+  }));
+}
+
+export async function submitPage() {
+  const { maxUploadBytes } = await call("GetLimits");
+  const chooser = h("input", {
+    type: "file", multiple: true, class: "unseen",
+    onchange() {
+      submitFiles([...chooser.files].map((file) => ({ file })));
+      chooser.value = "";
+    },
+  });
+  setTitle("Submit");
+  const content = [
+    h("div", { class: "dropzone" },
+      h("h1", {}, "Is it rounding, known or new?"),
+      h("p", {}, "Drop a file on any page. It runs on this server's backends, and each failure " +
+        "is shrunk and filed."),
+      h("label", { class: "button primary" }, "Choose files", chooser),
+      h("p", { class: "muted" }, "An ONNX model, binary or text, or an opdiff, ONNX Runtime Web, " +
+        `TFLite, TOSA or CANN test in JSON. Up to ${mebibytes(maxUploadBytes)}.`)),
+    reports,
+  ];
+  return { content };
+}

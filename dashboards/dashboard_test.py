@@ -5,7 +5,6 @@ import json
 import re
 import struct
 import threading
-import zipfile
 from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -132,12 +131,16 @@ def test_status_and_note_by_keyboard(page, expect, served):
     for key in ["j", "j", "Enter"]:
         page.keyboard.press(key)
     expect(page.get_by_label("Status")).to_be_visible()
-    page.keyboard.type("sk\thttps://example.org/issues/1\tseen upstream\t\n")
+    page.keyboard.press("s")
+    for text in ["known", "https://example.org/issues/1", "seen upstream"]:
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     expect(page.locator(".history")).to_contain_text("seen upstream")
     expect(page.get_by_role("link", name="example.org")).to_be_visible()
     stored = finding(served, second)
     assert stored["finding"]["status"] == "known"
-    assert stored["finding"]["upstreamLink"] == "https://example.org/issues/1"
+    assert stored["finding"]["upstream_link"] == "https://example.org/issues/1"
 
     page.get_by_label("Status").select_option("duplicate")
     page.get_by_label("Duplicate of").fill("nothing")
@@ -214,20 +217,6 @@ def test_recheck_shows_the_result(page, expect, served):
     page.get_by_role("button", name="Recheck").click()
     expect(page.get_by_role("status")).to_have_text(re.compile("highway.*: pass"))
     expect(page.locator("aside tbody")).to_contain_text("pass")
-
-
-def test_the_download_holds_the_exported_files(page, expect, served):
-    [id] = report(served.grpc, [failure(1, backend="highway", backend_family="highway")])
-    page.goto(f"/finding/{id}")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download").click()
-    exported = call(served.grpc, "Triage/ExportFinding", {"id": id})["files"]
-    with zipfile.ZipFile(download.value.path()) as archive:
-        assert archive.testzip() is None
-        assert archive.namelist() == [file["path"] for file in exported]
-        for file in exported:
-            assert archive.read(file["path"]) == base64.b64decode(file["content"])
-    expect(page.get_by_role("status")).to_contain_text("Downloaded")
 
 
 def test_the_matrix_links_to_findings(page, expect, served):

@@ -71,7 +71,7 @@ def report(address: str, failures: list[Message], tallies: list[Message] | None 
     """Files the failures as a fuzzer would, and returns the ids of their findings."""
     campaign = call(address, "Campaigns/CreateCampaign", {"settings": {"max_nodes": 1}})["id"]
     request = {"campaign_id": campaign, "failures": failures, "tallies": tallies}
-    return call(address, "Campaigns/Report", request).get("findingIds", [])
+    return call(address, "Campaigns/Report", request)["finding_ids"]
 
 
 @contextmanager

@@ -24,9 +24,11 @@ endforeach()
 
 enable_testing()
 include(cmake/targets.cmake)
+include(cmake/precompiled.cmake)
 
 file(GLOB components CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(component ${components})
   cmake_path(GET component PARENT_PATH directory)
   add_subdirectory(${directory})
+  opdiff_use_precompiled(${directory})
 endforeach()

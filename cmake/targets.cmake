@@ -35,10 +35,11 @@ function(opdiff_library name)
   endif()
 endfunction()
 
-# Compiles a target with ASan, UBSan and coverage counters.
+# Compiles a target with ASan, UBSan and coverage counters. Its precompiled header begins with
+# cmake/prebuilt_abseil.h.
 function(opdiff_sanitize name)
   target_compile_options(${name} PRIVATE -O1 -gline-tables-only ${OPDIFF_SANITIZERS}
-    ${OPDIFF_COVERAGE} "SHELL:-include ${PROJECT_SOURCE_DIR}/cmake/prebuilt_abseil.h")
+                                         ${OPDIFF_COVERAGE})
   target_link_options(${name} PUBLIC ${OPDIFF_SANITIZERS})
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()

@@ -23,5 +23,5 @@ add_dependencies(opdiff_generated opdiff_proto_sources)
 
 add_library(opdiff_proto STATIC EXCLUDE_FROM_ALL ${sources})
 add_dependencies(opdiff_proto opdiff_proto_sources)
-target_compile_options(opdiff_proto PRIVATE -O1 -w)
+target_compile_options(opdiff_proto PRIVATE -w)
 target_link_libraries(opdiff_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)

@@ -56,9 +56,9 @@ def require():
     def check(module, *programs):
         missing = [f"{name} is not on PATH" for name in programs if not shutil.which(name)]
         if not importlib.util.find_spec(module):
-            missing.append(f"Python lacks {module}, which `./dev test` installs")
+            missing.append(f"Python lacks {module}, which `./dev test` or `./dev extras` installs")
         if missing:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("; ".join(missing))
+            (pytest.fail if os.environ.get("OPDIFF_REQUIRE_ALL") else pytest.skip)("; ".join(missing))
 
     return check
 

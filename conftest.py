@@ -58,7 +58,9 @@ def require():
         if not importlib.util.find_spec(module):
             missing.append(f"Python lacks {module}, which `./dev test` or `./dev extras` installs")
         if missing:
-            (pytest.fail if os.environ.get("OPDIFF_REQUIRE_ALL") else pytest.skip)("; ".join(missing))
+            (pytest.fail if os.environ.get("OPDIFF_REQUIRE_ALL") else pytest.skip)(
+                "; ".join(missing)
+            )
 
     return check
 

@@ -87,7 +87,8 @@ absl::StatusOr<Window> PoolWindow(const Call& call) {
   if (call.schema().FindAttribute("kernel_shape") == nullptr) return GlobalWindow(call);
   for (const char* flag : {"ceil_mode", "count_include_pad", "storage_order"}) {
     const int64_t value = call.Int(flag);
-    if (value != 0 && value != 1) return Undefined(flag, " is ", value, "; only 0 and 1 are defined");
+    if (value != 0 && value != 1)
+      return Undefined(flag, " is ", value, "; only 0 and 1 are defined");
   }
   ABSL_ASSIGN_OR_RETURN(Window window, ReadWindow(call, call.Input(0).dims()));
   window.Slide();

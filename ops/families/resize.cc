@@ -53,7 +53,8 @@ absl::StatusOr<TensorTypes> Infer(const Call& call) {
   ABSL_RETURN_IF_ERROR(CheckChoice(call, "keep_aspect_ratio_policy", Policies()));
   for (const char* flag : {"antialias", "exclude_outside"}) {
     const int64_t value = call.Int(flag);
-    if (value != 0 && value != 1) return Undefined(flag, " is ", value, "; only 0 and 1 are defined");
+    if (value != 0 && value != 1)
+      return Undefined(flag, " is ", value, "; only 0 and 1 are defined");
   }
   if (call.String("mode") == "cubic" && !std::isfinite(call.Float("cubic_coeff_a"))) {
     return Undefined("cubic_coeff_a is ", call.Float("cubic_coeff_a"));

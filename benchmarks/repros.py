@@ -1,9 +1,8 @@
 """Exports the stable ONNX Runtime findings of a state folder, and runs each repro.py alone.
 
-./dev build opdiff
-./dev exec python -m pip install --no-deps --target build/python onnxruntime==1.24.2
-build/bin/opdiff fuzz --backends ort --time 40s --state build/campaign
-PYTHONPATH=$PWD/build/python ./dev exec python benchmarks/repros.py build/campaign
+./dev test  # Builds, and installs ONNX Runtime for Python.
+build/bin/opdiff fuzz --backends ort --time 10m --state build/campaign
+./dev exec python benchmarks/repros.py build/campaign
 """
 
 import argparse

@@ -13,25 +13,12 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-ONNXRUNTIME = "onnxruntime==1.24.2"
 STUB = re.compile(r'    print\("opdiff knows no.*\n    sys.exit\(2\)\n')
 
 
 @pytest.fixture(scope="session")
-def onnxruntime():
-    """A folder with ONNX Runtime's own Python package, which is installed once."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("OPDIFF_CACHE") or home / "opdiff")
-    folder = cache / f"{ONNXRUNTIME.replace('==', '-')}-{sys.implementation.cache_tag}"
-    if not folder.is_dir():
-        partial = folder.with_name(f"{folder.name}.{os.getpid()}")
-        pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", partial]
-        done = subprocess.run([*pip, ONNXRUNTIME], capture_output=True, text=True)
-        if done.returncode != 0:
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up(f"pip could not install {ONNXRUNTIME}: {done.stderr[-300:]}")
-        partial.rename(folder)
-    return folder
+def onnxruntime(require):
+    require("onnxruntime")
 
 
 def tensor(name, dtype, data, dims=None):
@@ -77,13 +64,14 @@ def finding(opdiff):
 def export(opdiff, finding):
     """Exports the finding, after putting another case and other fields in its place."""
 
-    def call(example=None, **fields):
+    def call(example=None, explanation=(), **columns):
         with closing(sqlite3.connect(opdiff.folder / ".opdiff" / "opdiff.db")) as db, db:
             if example:
                 db.execute("UPDATE examples SET json = ?", [json.dumps(example)])
-                fields["explanation"] = {"opinions": None, **fields.get("explanation", {})}
-            patch = json.dumps(fields)
-            db.execute("UPDATE findings SET description = json_patch(description, ?)", [patch])
+                patch = json.dumps({"opinions": None, **dict(explanation)})
+                db.execute("UPDATE explanations SET json = json_patch(json, ?)", [patch])
+            for column, value in columns.items():
+                db.execute(f"UPDATE findings SET {column} = ?", [value])
         opdiff("findings", "export", finding, "--out", "bug")
         return opdiff.folder / "bug"
 
@@ -130,16 +118,16 @@ def test_a_maintainer_can_repeat_an_optimiser_defect(opdiff, export, onnxruntime
 
     report = (folder / "report.md").read_text()
     assert report.startswith("# ort 1.24.2: Pad → MaxPool")
-    assert "Pad_Fusion" in report and ONNXRUNTIME in report
+    assert "Pad_Fusion" in report and "onnxruntime==1.24.2" in report
     pasted = opdiff.folder / "pasted.py"
     pasted.write_text(re.search(r"```python\n(.*)```", report, re.DOTALL)[1])
-    printed = run(pasted, 1, onnxruntime)
+    printed = run(pasted, 1)
     assert "at [0, 0, 0]: got -1.0; legal: 0.0" in printed
     assert printed.endswith("It is right without graph optimisation.\nReproduced: mismatch.\n")
 
 
 def test_the_script_uses_the_level_of_its_backend(export, onnxruntime):
-    printed = run(export(backend="ort:noopt") / "repro.py", 0, onnxruntime)
+    printed = run(export(backend="ort:noopt") / "repro.py", 0)
     assert "ORT_DISABLE_ALL" in printed and "ORT_ENABLE_ALL" not in printed
 
 
@@ -172,17 +160,17 @@ def identities(inputs):
 def test_extreme_values_are_exact(export, onnxruntime):
     folder = export(identities(EXTREMES))
     assert "onnx.load(" not in (folder / "repro.py").read_text()
-    assert run(folder / "repro.py", 0, onnxruntime).count(" 0 of ") == len(EXTREMES)
-    assert_script_has_the_files(export(identities(EXTREMES), backend_family="other"))
+    assert run(folder / "repro.py", 0).count(" 0 of ") == len(EXTREMES)
+    assert_script_has_the_files(export(identities(EXTREMES), family="other"))
 
 
 def test_a_large_case_is_read_from_its_folder(export, onnxruntime):
     x = tensor("x", "float32", np.linspace(-1, 1, 5000).tolist())
     folder = export(case([x], [node("Exp", ["x"], "y")]))
-    assert "0 of 5000 elements wrong" in run(folder / "repro.py", 0, onnxruntime)
+    assert "0 of 5000 elements wrong" in run(folder / "repro.py", 0)
     assert len((folder / "report.md").read_text()) < 65536
     (folder / "model.onnx").unlink()
-    run(folder / "repro.py", 2, onnxruntime)
+    run(folder / "repro.py", 2)
 
 
 def test_the_model_is_the_one_that_the_backend_reads(export):
@@ -194,7 +182,7 @@ def test_the_model_is_the_one_that_the_backend_reads(export):
         return {one.op_type for one in onnx.load(folder / "model.onnx").graph.node}
 
     assert operators(export(example)) == {"FusedConv"}
-    folder = export(example, backend="npu", backend_family="npu")
+    folder = export(example, backend="npu", family="npu")
     assert "Conv" in operators(folder) and "FusedConv" not in operators(folder)
     assert "could not be asked" in (folder / "report.md").read_text()
 
@@ -214,15 +202,15 @@ def test_the_model_is_the_one_that_the_backend_reads(export):
     ],
 )
 def test_the_script_tells_what_a_runtime_did(export, body, verdict):
-    seen = "VERDICT_TIMEOUT" if verdict == "timeout" else "VERDICT_MISMATCH"
-    folder = export(EXP, backend_family="npu", verdict=seen, detail="no answer within 2s")
+    seen = "timeout" if verdict == "timeout" else "mismatch"
+    folder = export(EXP, family="npu", verdict=seen, detail="no answer within 2s")
     printed = run(pointed_at(folder, body), 0 if verdict == "pass" else 1)
     assert f"verdict: {verdict}" in printed
     assert ("Reproduced" in printed) == (verdict in ("mismatch", "timeout"))
 
 
 def test_another_runtime_must_be_filled_in_and_must_refuse_an_invalid_model(export):
-    folder = export(UNBROADCASTABLE, backend_family="npu", verdict="VERDICT_ACCEPTED_INVALID")
+    folder = export(UNBROADCASTABLE, family="npu", verdict="accepted_invalid")
     assert not list(folder.glob("test_data_set_0/output_*"))
     assert "edit run(model, inputs)" in run(folder / "repro.py", 2)
     assert "Reproduced: accepted_invalid" in run(pointed_at(folder, "return [inputs['a']]"), 1)
@@ -232,7 +220,7 @@ def test_another_runtime_must_be_filled_in_and_must_refuse_an_invalid_model(expo
 def test_a_case_without_a_specification_is_held_to_its_recorded_outputs(export):
     example = case([tensor("x", "float32", [1])], [node("Mystery", ["x"], "y")])
     example["outputs"] = [tensor("y", "float32", [2])]
-    folder = export(example, backend_family="npu")
+    folder = export(example, family="npu")
     run(pointed_at(folder, "return [np.float32([2.001])]"), 0)
     run(pointed_at(folder, "return [np.float32([2.1])]"), 1)
 
@@ -251,7 +239,7 @@ def test_users_text_stays_text(export):
     example = case(
         [tensor(text, "float32", [1])], nodes, constants=constants, name=text, notes=[text]
     )
-    fields = {"title": text, "detail": text, "backend_version": text, "backend_family": "npu"}
+    fields = {"title": text, "detail": text, "backend_version": text, "family": "npu"}
     folder = export(example, **fields, explanation={"conditions": [text]})
     assert list(assert_script_has_the_files(folder)["inputs"]) == [text]
 

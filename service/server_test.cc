@@ -60,6 +60,7 @@ TEST_F(ServerTest, FindingsOutliveTheServerWithTheirSmallestExamples) {
     failure.mutable_finding()->set_verdict(v1::VERDICT_MISMATCH);
     failure.mutable_finding()->add_ops("Identity");
     failure.mutable_finding()->set_hits(1);
+    failure.mutable_trigger()->set_message("one cause");
     *failure.mutable_example() = ToProto(OneNode("Identity", {Tensor(DType::kFloat32, {length})}));
   }
   v1::GetFindingRequest get;

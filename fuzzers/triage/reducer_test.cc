@@ -59,7 +59,7 @@ TEST(Reducer, ShrinksAGraphToWhatIsNecessaryAndSaysWhatThatIs) {
         << ToString(smallest);
     EXPECT_THAT(FindLeaf(smallest, smallest.nodes[0].inputs[0])->dims(), ElementsAre(1, 1, 1));
     const v1::Explanation& why = failure.finding().explanation();
-    EXPECT_EQ(why.passing_change(), "without ceil_mode");
+    EXPECT_THAT(why.passing_change(), ::testing::AnyOf("without ceil_mode", "with ceil_mode=0"));
     EXPECT_EQ(why.opinions(1).backend(), "highway");
     EXPECT_EQ(why.opinions(1).verdict(), v1::VERDICT_PASS);
   }

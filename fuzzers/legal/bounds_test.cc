@@ -82,5 +82,17 @@ TEST(BoundsTest, ARangeMayStartAtAFloat32Intermediate) {
                 /*opset=*/27);
 }
 
+TEST(BoundsTest, AFloat32IntermediateMayChangeTheLengthOfARange) {
+  const Case c = {
+      .opsets = {{kOnnxDomain, 27}},
+      .inputs = {{"a", Half(2.6660156)},
+                 {"b", Half(-0.75341797)},
+                 {"end", Half(-2.6582031)},
+                 {"step", Half(-2.2851562)}},
+      .nodes = {{"", "Add", {"a", "b"}, {"t"}}, {"", "Range", {"t", "end", "step"}, {"y"}}},
+      .outputs = {{"y"}}};
+  EXPECT_TRUE(absl::IsFailedPrecondition(Evaluate(c).status()));
+}
+
 }  // namespace
 }  // namespace opdiff::legal

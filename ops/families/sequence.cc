@@ -115,6 +115,18 @@ absl::StatusOr<TensorTypes> InferRange(const Call& call) {
   return TensorTypes{{start.dtype(), {static_cast<int64_t>(count)}}};
 }
 
+// A computed operand may arrive wider than its type, anywhere in its interval.
+bool UnroundedOperandsChangeCount(const Operands& io) {
+  const Real start = io.in(0).Get<Real>(0);
+  const Real limit = io.in(1).Get<Real>(0);
+  const Real delta = io.in(2).Get<Real>(0);
+  const double count = Count((limit.value - start.value) / delta.value);
+  for (const double span : {limit.lo - start.hi, limit.hi - start.lo}) {
+    if (Count(span / delta.lo) != count || Count(span / delta.hi) != count) return true;
+  }
+  return false;
+}
+
 // The text computes start + i × delta, and the function body adds delta i times. The bound of that
 // sum covers both.
 absl::Status Range(const Call& call, const Operands& io) {
@@ -125,6 +137,7 @@ absl::Status Range(const Call& call, const Operands& io) {
     }
     return absl::OkStatus();
   }
+  if (UnroundedOperandsChangeCount(io)) return Undefined("rounding decides the number of elements");
   const DType working = WorkingType(call);
   const auto operand = [&](size_t index) {
     // A backend that keeps float32 intermediates brings operands that are not yet rounded.

@@ -36,6 +36,8 @@ namespace {
 
 constexpr absl::Duration kReportEvery = absl::Milliseconds(500);
 constexpr absl::Duration kSlowBatch = absl::Seconds(5);
+// How long shrinking may go on after a request to stop.
+constexpr absl::Duration kShrinkGrace = absl::Seconds(2);
 
 // The share of mutations that start afresh, so that no corner of the corpus takes over.
 constexpr double kFreshShare = 0.4;
@@ -76,7 +78,7 @@ class Harness {
         made_case_(folder / scratch::kMadeCase),
         session_(
             StartBackends(), [this](std::string_view name, const Case* c) { Entering(name, c); },
-            [] { return stop_requested != 0; },
+            [this] { return PastGrace(); },
             [this](const v1::Failure& failure) { return File(failure); }) {
     const auto known =
         OrExit(Rpc(channel_, &v1::Campaigns::Stub::ListTriggers, v1::ListTriggersRequest()));
@@ -127,6 +129,13 @@ class Harness {
   const Generator& generator() const { return generator_; }
 
  private:
+  // A failure that is filed unshrunk is seldom recognised as one of a known finding.
+  bool PastGrace() {
+    if (stop_requested == 0) return false;
+    grace_ends_ = std::min(grace_ends_, absl::Now() + kShrinkGrace);
+    return absl::Now() >= grace_ends_;
+  }
+
   v1::CampaignSettings FetchSettings() {
     v1::GetCampaignRequest request;
     request.set_id(absl::GetFlag(FLAGS_campaign));
@@ -177,6 +186,7 @@ class Harness {
   Session session_;
   int64_t cases_ = 0;
   absl::Time next_report_ = absl::Now();
+  absl::Time grace_ends_ = absl::InfiniteFuture();
 };
 
 Harness* harness = nullptr;

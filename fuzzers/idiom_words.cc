@@ -97,6 +97,9 @@ std::optional<Dims> PermutationWord(std::string_view word, const Setting& settin
   if (word == "identity") return axes;
   if (word == "swap") {
     if (axes.size() >= 2) std::swap(axes.back(), axes[axes.size() - 2]);
+  } else if (word == "swap_both") {
+    if (axes.size() >= 2) std::swap(axes.back(), axes[axes.size() - 2]);
+    if (axes.size() >= 4) std::swap(axes[0], axes[1]);
   } else if (word == "channels_last") {
     std::rotate(from(1), from(2), axes.end());
   } else if (word == "channels_first") {

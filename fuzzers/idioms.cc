@@ -15,7 +15,7 @@ constexpr char kConv[] = "Conv _ filters|*";
 constexpr char kPool[] = "MaxPool|MaxPool|AveragePool|AveragePool|GlobalAveragePool|GlobalMaxPool";
 constexpr char kBatchNorm[] = "BatchNormalization _ epsilon=* plain";
 constexpr char kTranspose[] = "Transpose _ perm=*|*|swap|identity|channels_last|channels_first";
-constexpr char kFactorTranspose[] = "Transpose _ perm=swap|swap|identity|batch_last|*";
+constexpr char kFactorTranspose[] = "Transpose _ perm=swap|swap|swap_both|identity|batch_last|*";
 constexpr char kUntranspose[] = "Transpose _ perm=inverse|inverse|*";
 constexpr char kMovement[] =
     "Reshape|Transpose|Squeeze|Unsqueeze|Flatten|Slice|Gather|Expand|Tile|Split|Pad|Concat";

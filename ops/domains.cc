@@ -64,7 +64,7 @@ Int128 FreeInteger(DType dtype, DataStyle style, Rng& rng) {
   }
   if (style == DataStyle::kSpecial && rng.Chance(0.4)) {
     // The limits of this type and of narrower ones, and where floats stop holding every integer.
-    constexpr int kEdges[] = {7, 8, 15, 16, 24, 31, 31, 32, 53, 63, 64};
+    constexpr int kEdges[] = {7, 8, 11, 15, 16, 24, 31, 31, 32, 53, 63, 64};
     return std::clamp(sign * (Int128{1} << rng.Pick(kEdges)) + rng.Between(-1, 1), lo, hi);
   }
   return sign * rng.Between(0, style == DataStyle::kUniform && bits > 8 ? 50 : 7);

@@ -39,6 +39,13 @@ Ort::Session Load(std::string_view model, const RunOptions& options) {
 }
 
 Ort::Value ToValue(const Tensor& tensor) {
+  if (tensor.size() == 0) {
+    // The allocator would give a null pointer. NumPy never does, and repro.py must see the same.
+    alignas(64) static char nothing[64];
+    return Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions().GetInfo(), nothing, 0,
+                                    tensor.dims().data(), tensor.dims().size(),
+                                    static_cast<ONNXTensorElementDataType>(tensor.dtype()));
+  }
   Ort::Value value = Ort::Value::CreateTensor(
       Ort::AllocatorWithDefaultOptions(), tensor.dims().data(), tensor.dims().size(),
       static_cast<ONNXTensorElementDataType>(tensor.dtype()));

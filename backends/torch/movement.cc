@@ -30,9 +30,13 @@ Results ConstantOfShape(const Call& call) {
   return Op("full", {call.Input(0).Ints(), value, value.dtype()});
 }
 
+// ONNX computes a range of 16-bit floats in float32, which ATen does not promise.
 Results Range(const Call& call) {
-  return Op("arange.start_step",
-            {call.Input(0), call.Input(1), call.Input(2), call.Input(0).dtype()});
+  const DType dtype = call.Input(0).dtype();
+  const DType working = IsFloat(dtype) && SizeOf(dtype) == 2 ? DType::kFloat32 : dtype;
+  return Op(
+      "to.dtype",
+      {Op("arange.start_step", {call.Input(0), call.Input(1), call.Input(2), working}), dtype});
 }
 
 Results Shape(const Call& call) {

@@ -155,6 +155,7 @@ absl::Status Resize(const Call& call, absl::Span<Tensor> outputs) {
 absl::Status UpsampleNearest3d(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& x = call.Input(0);
   if (x.size() == 0) return absl::OkStatus();
+  const float offset = call.node().op == "UpsampleNearestExact3d" ? 0.5F : 0;
   Tensor value = x;
   for (const int axis : CheapestOrder(x, outputs[0])) {
     if (axis < 2) continue;
@@ -162,8 +163,8 @@ absl::Status UpsampleNearest3d(const Call& call, absl::Span<Tensor> outputs) {
     const auto scale = static_cast<float>(call.Float(std::string("scale_") + "dhw"[axis - 2]));
     std::vector<int32_t> pixels(outputs[0].dim(axis));
     const float step = scale > 0 ? 1 / scale : in / static_cast<float>(pixels.size());
-    for (size_t p = 1; p < pixels.size(); ++p) {
-      pixels[p] = static_cast<int32_t>(std::min(static_cast<float>(p) * step, in - 1));
+    for (size_t p = offset > 0 ? 0 : 1; p < pixels.size(); ++p) {
+      pixels[p] = static_cast<int32_t>(std::min((static_cast<float>(p) + offset) * step, in - 1));
     }
     value = kernels::PickAlong(value, axis, pixels);
   }
@@ -174,6 +175,8 @@ absl::Status UpsampleNearest3d(const Call& call, absl::Span<Tensor> outputs) {
 const RegisterKernel kResize(kOnnxDomain, "Resize", Resize);
 const RegisterKernel kUpsample(kOnnxDomain, "Upsample", Resize);
 const RegisterKernel kUpsampleNearest3d(kCannDomain, "UpsampleNearest3d", UpsampleNearest3d);
+const RegisterKernel kUpsampleNearestExact3d(kCannDomain, "UpsampleNearestExact3d",
+                                             UpsampleNearest3d);
 
 }  // namespace
 }  // namespace opdiff

@@ -1,10 +1,11 @@
 // CANN UpsampleNearest3d: on each spatial axis of NCDHW, src = min(floor(dst × r), in - 1).
+// UpsampleNearestExact3d takes dst + 0.5 in place of dst.
 #include <algorithm>
 #include <cmath>
 
 #include "ops/draw.h"
+#include "ops/families/cann_lowering.h"
 #include "ops/families/resize_sampling.h"
-#include "ops/lowering.h"
 #include "ops/operator.h"
 #include "ops/validate.h"
 
@@ -15,7 +16,8 @@ constexpr char kStepQuestion[] =
     "For a positive scale, UpsampleNearest3d steps through the input by 1 / scale in PyTorch and "
     "on some CANN chips, but by scale itself on others.";
 
-constexpr DTypeSet kTypes = {DType::kFloat32, DType::kFloat16};
+constexpr char kExact[] = "UpsampleNearestExact3d";
+constexpr DTypeSet kTypes = kFloats | DTypeSet{DType::kUint8};
 constexpr const char* kScales[] = {"scale_d", "scale_h", "scale_w"};
 
 absl::StatusOr<TensorTypes> Infer(const Call& call) {
@@ -33,15 +35,16 @@ absl::StatusOr<TensorTypes> Infer(const Call& call) {
 
 // The pixels of an axis for r = above / below. The reference computes in float32; a wider product
 // and an exact quotient are legal too.
-std::vector<PixelChoice> Pixels(int64_t in, int64_t out, double above, double below) {
+std::vector<PixelChoice> Pixels(int64_t in, int64_t out, double above, double below, bool exact) {
   const FloatFormat& single = FormatOf(DType::kFloat32);
   const double r = single.Round(above / below);
   const auto pixel = [&](double x) { return static_cast<int64_t>(std::min<double>(x, in - 1)); };
   std::vector<PixelChoice> choices(out);
-  for (int64_t dst = 1; dst < out; ++dst) {
+  for (int64_t position = exact ? 0 : 1; position < out; ++position) {
+    const double dst = static_cast<double>(position) + (exact ? 0.5 : 0);
     const int64_t index = pixel(single.Round(dst * r));
     const auto [first, last] = std::minmax({index, pixel(dst * r), pixel(dst * above / below)});
-    choices[dst] = {index, first, last};
+    choices[position] = {index, first, last};
   }
   return choices;
 }
@@ -49,9 +52,10 @@ std::vector<PixelChoice> Pixels(int64_t in, int64_t out, double above, double be
 std::vector<PixelChoice> AxisPixels(const Call& call, int axis, int64_t out) {
   const int64_t in = call.Input(0).dim(axis);
   const double scale = axis < 2 ? 0 : call.Float(kScales[axis - 2]);
-  if (!(scale > 0)) return Pixels(in, out, in, out);
-  const std::vector<PixelChoice> inverse = Pixels(in, out, 1, scale);
-  const std::vector<PixelChoice> direct = Pixels(in, out, scale, 1);
+  const bool exact = call.node().op == kExact;
+  if (!(scale > 0)) return Pixels(in, out, in, out, exact);
+  const std::vector<PixelChoice> inverse = Pixels(in, out, 1, scale, exact);
+  const std::vector<PixelChoice> direct = Pixels(in, out, scale, 1, exact);
   const bool same =
       std::ranges::equal(inverse, direct, {}, &PixelChoice::index, &PixelChoice::index);
   return !same && call.OtherReading(kStepQuestion) ? direct : inverse;
@@ -84,6 +88,8 @@ void Generate(Draw& draw) {
 
 // A Gather for each axis. Shrinking ones go first, so that no step is larger than both ends.
 absl::Status LowerToGathers(const Call& call, Lowering& onnx) {
+  if (call.Input(0).dtype() == DType::kBFloat16)
+    ABSL_RETURN_IF_ERROR(CheckCannLowering(call, onnx));
   std::string value = call.node().inputs[0];
   for (const bool shrinking : {true, false}) {
     for (int axis = 2; axis < 5; ++axis) {
@@ -98,21 +104,25 @@ absl::Status LowerToGathers(const Call& call, Lowering& onnx) {
   return absl::OkStatus();
 }
 
-const RegisterOperator kUpsampleNearest3d({
-    .domain = kCannDomain,
-    .name = "UpsampleNearest3d",
-    .family = "resize",
-    .schemas = {{.inputs = {{"x", kTypes, "T"}},
-                 .outputs = {{"y", kTypes, "T"}},
-                 .attributes = {{"output_size", AttributeKind::kInts, true},
-                                {"scale_d", AttributeKind::kFloat, false, 0.0F},
-                                {"scale_h", AttributeKind::kFloat, false, 0.0F},
-                                {"scale_w", AttributeKind::kFloat, false, 0.0F}}}},
-    .infer = Infer,
-    .reference = Reference,
-    .generate = Generate,
-    .lower = LowerToGathers,
-});
+RegisterOperator Register(std::string name) {
+  return RegisterOperator({
+      .domain = kCannDomain,
+      .name = std::move(name),
+      .family = "resize",
+      .schemas = {{.inputs = {{"x", kTypes, "T"}},
+                   .outputs = {{"y", kTypes, "T"}},
+                   .attributes = {{"output_size", AttributeKind::kInts, true},
+                                  {"scale_d", AttributeKind::kFloat, false, 0.0F},
+                                  {"scale_h", AttributeKind::kFloat, false, 0.0F},
+                                  {"scale_w", AttributeKind::kFloat, false, 0.0F}}}},
+      .infer = Infer,
+      .reference = Reference,
+      .generate = Generate,
+      .lower = LowerToGathers,
+  });
+}
+
+const RegisterOperator kTable[] = {Register("UpsampleNearest3d"), Register(kExact)};
 
 }  // namespace
 }  // namespace opdiff

@@ -1,169 +1,207 @@
 // CANN operator signatures: the type combinations of one operator, as templates for the generator.
+#include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "corpus/cann_template.h"
 #include "corpus/dialects.h"
-#include "ops/case_builder.h"
 
 namespace opdiff {
 namespace {
 
 constexpr int kCasesPerCombination = 4;
 
-// An op type, and the operator whose inputs and outputs come in the same order.
-struct CannOperator {
-  std::string_view name;
-  std::string_view domain;
-  std::string_view op;
-  // The layout that the operator works in. "ND" stands for it too.
-  std::string_view format;
-};
+constexpr TypeName kSpellings[] = {
+    {"float", DType::kFloat32}, {"double", DType::kFloat64}, {"bf16", DType::kBFloat16}};
 
-constexpr CannOperator kOperators[] = {
-    {"UpsampleNearest3d", kCannDomain, "UpsampleNearest3d", "NCDHW"},
-};
+// Formats that only name the axes of a dense tensor. The others store it in blocks.
+constexpr std::string_view kPlainFormats[] = {"ND",   "NCL",   "NCHW", "NCDHW",
+                                              "NHWC", "NDHWC", "HWCN", "DHWCN"};
 
-struct Port {
-  // Any shape is left open, unless the signature fixes one.
-  DeclaredInput declared;
-  std::optional<Dims> fixed;
-};
+std::vector<std::string_view> Words(std::string_view text) { return absl::StrSplit(text, ' '); }
 
-absl::StatusOr<Port> ReadPort(const Json& json, const CannOperator& row, const Formal& formal) {
-  if (json.is_list()) return Unsupported("tensor lists are not supported");
-  if (!json.is_object()) return json.Expected("an object");
-  Port port;
-  ABSL_ASSIGN_OR_RETURN(port.declared.name, json["name"].String(formal.name));
-  ABSL_ASSIGN_OR_RETURN(const std::string type, json["dtype"].String());
-  const std::optional<DType> dtype = ParseDType(type == "float"    ? "float32"
-                                                : type == "double" ? "float64"
-                                                                   : type);
-  if (!dtype || !formal.types.contains(*dtype)) {
-    return Unsupported("element type ", type, " is not supported; opdiff specifies ",
-                       ToString(formal.types));
-  }
-  port.declared.dtype = *dtype;
-  ABSL_ASSIGN_OR_RETURN(const std::string format, json["format"].String("ND"));
-  if (format != "ND" && format != row.format) {
-    return Unsupported("format ", format, " is not supported; opdiff reads ND, ", row.format);
-  }
-  ABSL_ASSIGN_OR_RETURN(const Dims shape, json["shape"].Ints());
-  if (shape.empty() || shape == Dims{-2}) return port;
-  port.declared.dims.emplace();
-  port.fixed.emplace();
-  for (const int64_t length : shape) {
-    port.declared.dims->push_back(length == -1 ? DeclaredDim{} : DeclaredDim{.length = length});
-    port.fixed->push_back(length == -1 ? 3 : length);
-  }
-  ABSL_RETURN_IF_ERROR(CheckDims(*port.fixed));
-  return port;
-}
+// Text from the file, short enough for a message.
+std::string_view Brief(std::string_view text) { return text.substr(0, 80); }
 
-absl::StatusOr<std::vector<Port>> ReadPorts(const Json& list, std::string_view side,
-                                            const CannOperator& row,
-                                            const std::vector<Formal>& formals) {
-  if (list.present() && !list.is_list()) return list.Expected("a list");
-  if (list.size() != formals.size()) {
-    return Invalid(list.size(), " ", side, "s; expected ", formals.size());
-  }
-  std::vector<Port> ports;
-  for (size_t i = 0; i < formals.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(ports.emplace_back(), At(absl::StrCat(side, " ", i),
-                                                   ReadPort(list.Element(i), row, formals[i])));
-  }
-  return ports;
-}
-
-struct Combination {
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-};
-
-absl::StatusOr<Combination> ReadCombination(const Json& json, const CannOperator& row,
-                                            const Operator& op) {
-  if (!json.is_object()) return json.Expected("an object");
-  ABSL_ASSIGN_OR_RETURN(const Schema* schema, op.SchemaAt(op.LastOpset()));
-  Combination combination;
-  ABSL_ASSIGN_OR_RETURN(combination.inputs,
-                        ReadPorts(json["inputs"], "input", row, schema->inputs));
-  ABSL_ASSIGN_OR_RETURN(combination.outputs,
-                        ReadPorts(json["outputs"], "output", row, schema->outputs));
-  return combination;
-}
-
-absl::StatusOr<Draft> Instantiate(const Operator& op, const Combination& combination, Rng& rng,
-                                  Reading& reading) {
-  Draft draft;
-  Hints hints;
-  for (const Port& port : combination.inputs) {
-    InputHint hint{.link = port.declared.name,
-                   .dtype = port.declared.dtype,
-                   .dims = port.fixed,
-                   .constant = false};
-    for (const auto& [name, tensor] : reading.options().inputs) {
-      if (name == hint.link && tensor.size() <= kGenerationBudget.elements) {
-        hint.dims = tensor.dims();
+// The file's tensor for each word of a row, and for any beyond. Absent where it gives none.
+absl::StatusOr<std::vector<Json>> Tensors(const Json& side, size_t words) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Json> listed, side.List());
+  const Json absent(nullptr, "a tensor");
+  std::vector<Json> by_position(std::max(words, listed.size()), absent);
+  std::vector<Json> by_index = by_position;
+  // Indices put the tensors in order, but files that were edited by hand repeat some.
+  bool indexed = true;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const Json tensor = listed[i].is_list() ? listed[i].Element(0) : listed[i];
+    if (!tensor.present()) continue;
+    if (!tensor.is_object()) return tensor.Expected("an object, a list of objects, or null");
+    for (size_t k = 1; k < listed[i].size(); ++k) {
+      const Json other = listed[i].Element(k);
+      if (other["dtype"].String("") != tensor["dtype"].String("") ||
+          other["format"].String("") != tensor["format"].String("") ||
+          other["shape"].Ints() != tensor["shape"].Ints()) {
+        return Unsupported("the tensors of a list differ in type, format or shape");
       }
     }
-    if (hint.dims && ElementCount(*hint.dims) > kGenerationBudget.elements) {
-      return Unsupported("shape ", ToString(*hint.dims), " is past the ",
-                         kGenerationBudget.elements, " elements that are generated");
-    }
-    hints.inputs.emplace_back(std::move(hint));
-    draft.declared.push_back(port.declared);
+    by_position[i] = tensor;
+    const int64_t index = tensor["index"].Int().value_or(-1);
+    indexed &= index >= 0 && index < std::ssize(by_index) && !by_index[index].present();
+    if (indexed) by_index[index] = tensor;
   }
-  for (const Port& port : combination.outputs) hints.outputs.push_back(port.declared.name);
-  ABSL_ASSIGN_OR_RETURN(draft.value, GenerateSingle(op, rng, hints));
+  return indexed ? by_index : by_position;
+}
 
-  // A draw ignores a hint that is not valid, and the case must not pass for the signature's then.
-  ABSL_RETURN_IF_ERROR(At("the operator does not take this signature",
-                          CheckInputs(draft.declared, draft.value.inputs)));
-  ABSL_ASSIGN_OR_RETURN(const Evaluator values, Evaluate(draft.value));
-  for (size_t i = 0; i < std::min(combination.outputs.size(), draft.value.outputs.size()); ++i) {
-    const DType listed = combination.outputs[i].declared.dtype;
-    const DType computed = values.Find(draft.value.outputs[i].name)->dtype();
-    if (listed != computed) {
-      return Unsupported("output ", i, " is ", Name(listed), "; opdiff specifies ", Name(computed));
+absl::StatusOr<DType> ReadType(const Json& tensor) {
+  ABSL_ASSIGN_OR_RETURN(const std::string name, tensor["dtype"].String());
+  if (const auto row = FindRow(kSpellings, "", name); row.ok()) return (*row)->dtype;
+  if (const std::optional<DType> dtype = ParseDType(name)) return *dtype;
+  return Unsupported("element type ", Brief(name), " is not supported");
+}
+
+absl::StatusOr<std::string> ReadFormat(const Json& tensor, std::string_view layout) {
+  ABSL_ASSIGN_OR_RETURN(std::string format, tensor["format"].String("ND"));
+  if (absl::c_linear_search(kPlainFormats, format) &&
+      (format == "ND" || format.starts_with(layout))) {
+    return format;
+  }
+  return Unsupported("format ", Brief(format), " is not supported; opdiff reads ND",
+                     layout.empty()   ? " and other unblocked formats"
+                     : layout == "NC" ? " and formats with channels first"
+                                      : absl::StrCat(" and ", layout));
+}
+
+absl::StatusOr<std::optional<Dims>> ReadShape(const Json& tensor) {
+  ABSL_ASSIGN_OR_RETURN(Dims shape, tensor["shape"].Ints());
+  if (shape.empty() || shape == Dims{-2}) return std::nullopt;
+  Dims least = shape;
+  std::ranges::replace(least, -1, 1);
+  ABSL_RETURN_IF_ERROR(CheckDims(least));
+  return shape;
+}
+
+// Reads the tensor that `word` describes. `word` is empty beyond the row's last.
+absl::Status ReadPort(const Json& tensor, std::string_view word, bool is_input,
+                      const CannOperator& row, CannPorts& ports) {
+  CannPort port;
+  ABSL_ASSIGN_OR_RETURN(port.name, tensor["name"].String(is_input ? "x" : "y"));
+  ABSL_ASSIGN_OR_RETURN(const std::string kind,
+                        tensor[tensor.Has("paramType") ? "paramType" : "param_type"].String(""));
+  port.optional = kind == "optional";
+  const std::string what = absl::StrCat(is_input ? "input '" : "output '", Brief(port.name), "'");
+  if (word.empty() || word == "-") {
+    if (!port.optional && (is_input || word.empty())) {
+      return Unsupported("the operator that opdiff knows by this name has no such ", what);
+    }
+    ports.notes.push_back(absl::StrCat(what, " is left out"));
+    return absl::OkStatus();
+  }
+  port.list = absl::ConsumeSuffix(&word, "*");
+  const bool attribute = absl::ConsumePrefix(&word, "@");
+  port.integers = attribute || absl::ConsumePrefix(&word, "#");
+  ABSL_ASSIGN_OR_RETURN(port.dtype, ReadType(tensor));
+  if (port.integers && !kIntegers.contains(port.dtype)) {
+    return Unsupported("element type ", Name(port.dtype), " is not supported; expected integers");
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string format,
+                        ReadFormat(tensor, port.integers ? "" : row.layout));
+  if (attribute) {
+    ports.notes.push_back(absl::StrCat(what, " is the attribute '", word, "'"));
+    return absl::OkStatus();
+  }
+  port.position = word[0] - '0';
+  ABSL_ASSIGN_OR_RETURN(port.shape, ReadShape(tensor));
+  if (is_input && port.position == 0 && row.layout == "NC" && format != "ND") {
+    ports.rank = format.size();
+  }
+  (is_input ? ports.inputs : ports.outputs).push_back(std::move(port));
+  return absl::OkStatus();
+}
+
+absl::Status ReadSide(const Json& json, bool is_input, const CannOperator& row,
+                      const Schema& schema, CannPorts& ports) {
+  const std::vector<std::string_view> words = Words(is_input ? row.inputs : row.outputs);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Json> tensors,
+                        Tensors(json[is_input ? "inputs" : "outputs"], words.size()));
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::string place = absl::StrCat(is_input ? "input " : "output ", i);
+    const std::string_view word = i < words.size() ? words[i] : "";
+    if (tensors[i].present()) {
+      ABSL_RETURN_IF_ERROR(At(place, ReadPort(tensors[i], word, is_input, row, ports)));
+      continue;
+    }
+    const size_t digit = word.find_first_of("0123456789");
+    if (!is_input || digit == std::string_view::npos) continue;
+    const Formal& formal = *schema.Input(ports.omitted.emplace_back(word[digit] - '0'));
+    if (formal.arity != Formal::Arity::kOptional) {
+      return Unsupported(place, " is not listed, so '", formal.name, "' has no type");
     }
   }
-  for (const NamedTensor& input : draft.value.inputs) {
-    ABSL_RETURN_IF_ERROR(reading.Charge(input.tensor.size()));
+  return absl::OkStatus();
+}
+
+// Adds the cases of a combination, or the one reason why it has none.
+absl::Status ReadCombination(const Json& json, size_t index, std::string_view type,
+                             const CannOperator& row, Rng& rng, Reading& reading) {
+  if (!json.present()) return Unsupported("it is null");
+  if (!json.is_object()) return json.Expected("an object");
+  Signature& signature = *reading.signature();
+  const Schema& schema = **signature.op->SchemaAt(signature.op->LastOpset());
+  CannPorts ports{.rank = row.layout == "NC" ? 0 : row.layout.size()};
+  ABSL_RETURN_IF_ERROR(ReadSide(json, /*is_input=*/true, row, schema, ports));
+  ABSL_RETURN_IF_ERROR(ReadSide(json, /*is_input=*/false, row, schema, ports));
+  const std::string types = absl::StrJoin(
+      ports.inputs, ",", [](std::string* out, const CannPort& port) { *out += Name(port.dtype); });
+  ABSL_ASSIGN_OR_RETURN(const CannTemplate drawn,
+                        CannTemplate::For(row, *signature.op, std::move(ports)));
+  for (int draw = 0; draw < kCasesPerCombination; ++draw) {
+    const bool with_optional = draw + 1 < kCasesPerCombination;
+    ABSL_ASSIGN_OR_RETURN(Draft draft,
+                          drawn.Instantiate(with_optional, reading.options().inputs, rng));
+    for (const NamedTensor& input : draft.value.inputs) {
+      ABSL_RETURN_IF_ERROR(reading.Charge(input.tensor.size()));
+    }
+    reading.Add(absl::StrCat(type, " ", types, " #", index * kCasesPerCombination + draw),
+                std::move(draft), absl::StrCat("combination ", index));
   }
-  return draft;
+  if (!absl::c_linear_search(signature.combinations, drawn.types())) {
+    signature.combinations.push_back(drawn.types());
+  }
+  return absl::OkStatus();
+}
+
+const Operator* OperatorOf(const CannOperator& row, std::string_view type) {
+  std::string_view name = row.op.empty() ? type : row.op;
+  const bool own = absl::ConsumePrefix(&name, "cann.");
+  return FindOperator(own ? kCannDomain : kOnnxDomain, name);
 }
 
 }  // namespace
 
 absl::Status ReadCann(const Json& root, Reading& reading) {
   ABSL_ASSIGN_OR_RETURN(const std::string type, root["op_type"].String());
-  const Json list = root["op_list"];
-  if (!list.is_list()) return list.Expected("a list");
-  const absl::StatusOr<const CannOperator*> row = FindRow(kOperators, "CANN operator", type);
-  const Operator* op = row.ok() ? FindOperator((*row)->domain, (*row)->op) : nullptr;
-  if (op == nullptr) {
-    reading.Add(type, row.ok() ? Unsupported("opdiff does not specify ", type) : row.status());
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Json> list, root["op_list"].List());
+  const auto* row = std::ranges::find_if(CannOperators(), [&](const CannOperator& candidate) {
+    return absl::c_linear_search(Words(candidate.names), type);
+  });
+  if (row == CannOperators().end()) {
+    reading.Add(std::string(Brief(type)),
+                Unsupported("CANN operator ", Brief(type), " is not supported"));
     return absl::OkStatus();
   }
-  if (list.size() == 0) return Invalid("'op_list' is empty; expected type combinations");
   if (list.size() > kMaxFileCases / kCasesPerCombination) {
     return TooLarge(list.size(), " type combinations are past the limit of ", kMaxFileCases,
                     " cases");
   }
+  reading.signature() = {OperatorOf(*row, type)};
+  if (list.empty()) reading.Add(type, Unsupported("the signature lists no type combinations"));
   Rng rng(reading.options().seed);
   for (size_t i = 0; i < list.size(); ++i) {
+    const absl::Status status = ReadCombination(list[i], i, type, *row, rng, reading);
     const std::string place = absl::StrCat("combination ", i);
-    const absl::StatusOr<Combination> combination = ReadCombination(list.Element(i), **row, *op);
-    if (!combination.ok()) {
-      reading.Add(absl::StrCat(type, " ", place), combination.status(), place);
-      continue;
-    }
-    const std::string types = absl::StrJoin(
-        combination->inputs, ",",
-        [](std::string* out, const Port& port) { *out += Name(port.declared.dtype); });
-    for (int draw = 0; draw < kCasesPerCombination; ++draw) {
-      reading.Add(absl::StrCat(type, " ", types, " #", i * kCasesPerCombination + draw),
-                  Instantiate(*op, *combination, rng, reading), place);
-    }
+    if (!status.ok()) reading.Add(absl::StrCat(type, " ", place), status, place);
   }
   return absl::OkStatus();
 }

@@ -76,6 +76,7 @@ absl::Status ReadContent(std::string_view content, Reading& reading, std::string
 LoadedFile Finish(LoadedFile file, Reading& reading) {
   if (!file.status.ok()) return file;
   file.cases = reading.TakeCases();
+  file.signature = reading.signature();
   if (file.cases.empty()) file.status = Invalid("the file has no cases");
   return file;
 }

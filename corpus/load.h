@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/case.h"
+#include "ops/signature.h"
 
 namespace opdiff {
 
@@ -25,6 +27,8 @@ struct LoadedFile {
   // A failure is the verdict `unreadable`, and there are no cases. Otherwise there is at least one.
   absl::Status status;
   std::vector<LoadedCase> cases;
+  // For a signature of an operator that opdiff specifies: the combinations that gave cases.
+  std::optional<Signature> signature;
 };
 
 struct LoadOptions {

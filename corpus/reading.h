@@ -46,6 +46,8 @@ class Reading {
   // Fails once the file has more than kMaxFileCases, and its reader should stop.
   absl::Status CheckCaseCount() const;
 
+  std::optional<Signature>& signature() { return signature_; }
+
   std::vector<LoadedCase> TakeCases() { return std::move(cases_); }
 
  private:
@@ -54,6 +56,7 @@ class Reading {
   const LoadOptions& options_;
   int64_t elements_ = 0;
   std::vector<LoadedCase> cases_;
+  std::optional<Signature> signature_;
 };
 
 // The row of that name in a dialect's table. `what` names the table in the message: "TOSA type".

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <fstream>
 #include <iostream>
 #include <list>
 #include <random>
@@ -13,12 +12,12 @@
 #include "cli/connection.h"
 #include "cli/findings.h"
 #include "cli/harness_process.h"
+#include "cli/seeding.h"
 #include "cli/stop_signal.h"
-#include "corpus/load.h"
-#include "fuzzers/generator.h"
-#include "fuzzers/scratch.h"
+#include "core/rng.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
+#include "ops/operator.h"
 
 namespace opdiff::cli {
 namespace {
@@ -31,39 +30,10 @@ constexpr absl::Duration kCaseTimeout = absl::Seconds(2);
 // The summary lists the most-hit findings, and counts the rest.
 constexpr size_t kListedFindings = 25;
 
-// Writes each usable case of the corpus as a libFuzzer input. Returns their paths.
-absl::StatusOr<std::vector<std::string>> WriteSeeds(const FuzzFlags& flags, uint64_t seed,
-                                                    const fs::path& folder) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<const Operator*> ops, SelectOperators(flags.ops));
-  const Generator generator(std::move(ops), flags.max_nodes);
-  std::vector<std::string> corpus = flags.corpus;
-  if (corpus.empty()) corpus.push_back(SiblingProgram("../share/opdiff/seeds"));
-  std::vector<std::string> written;
-  int passed_over = 0;
-  for (const std::string& argument : corpus) {
-    if (!fs::exists(argument)) return Invalid("corpus ", argument, ": no such file or folder");
-    for (const std::string& path : ExpandPath(argument)) {
-      const LoadedFile file = LoadPath(path, {.seed = seed});
-      if (!file.status.ok())
-        std::cerr << Printable(path + ": " + std::string(file.status.message())) << "\n";
-      for (const LoadedCase& loaded : file.cases) {
-        std::string input;
-        if (loaded.value.ok() && generator.Covers(*loaded.value) && Evaluate(*loaded.value).ok()) {
-          input = ToProto(*loaded.value).SerializeAsString();
-        }
-        if (input.empty() || input.size() > scratch::kMaxInputBytes) {
-          ++passed_over;
-          continue;
-        }
-        written.push_back(folder / absl::StrCat("seed", written.size()));
-        std::ofstream(written.back(), std::ios::binary) << input;
-      }
-    }
-  }
-  if (!flags.corpus.empty() && passed_over > 0) {
-    std::cerr << passed_over << " corpus cases are invalid, too large or of other operators\n";
-  }
-  return written;
+// "Add (3)"
+void DescribeSignature(std::string* out, const v1::Signature& signature) {
+  absl::StrAppend(out, QualifiedName(signature.domain(), signature.op()), " (",
+                  signature.combinations_size(), ")");
 }
 
 double DecisiveShare(const v1::Counters& counters) {
@@ -210,13 +180,6 @@ absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
   const std::vector<std::string> specs = !common.backends.empty() ? common.backends
                                          : flags.sanitize         ? HighwayTargetNames()
                                                                   : DefaultBackends();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> seeds, WriteSeeds(flags, seed, folder));
-
-  // The harnesses run the backends, so the server needs none of them.
-  CommonFlags client = common;
-  client.backends.clear();
-  ABSL_ASSIGN_OR_RETURN(const Connection connection,
-                        Connection::Open(client, absl::StrCat("unix:", folder, "/server")));
   v1::CreateCampaignRequest create;
   v1::CampaignSettings& settings = *create.mutable_settings();
   for (const std::string& spec : specs) settings.add_backends(ToUtf8(BackendName(spec)));
@@ -224,10 +187,23 @@ absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
   settings.set_max_nodes(flags.max_nodes);
   settings.set_seed(seed);
   settings.set_invalid(flags.invalid);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> seeds,
+                        WriteSeeds(flags.corpus, folder, settings));
+
+  // The harnesses run the backends, so the server needs none of them.
+  CommonFlags client = common;
+  client.backends.clear();
+  ABSL_ASSIGN_OR_RETURN(const Connection connection,
+                        Connection::Open(client, absl::StrCat("unix:", folder, "/server")));
   ABSL_ASSIGN_OR_RETURN(const auto created,
                         connection.Call(&v1::Campaigns::Stub::CreateCampaign, create));
   std::cerr << "Fuzzing " << absl::StrJoin(settings.backends(), ", ") << " with --seed " << seed
             << ", from " << seeds.size() << " corpus cases\n";
+  if (!settings.signatures().empty()) {
+    std::cerr << (settings.only_signatures() ? "Only these operators, in " : "These operators in ")
+              << "the type combinations that their signatures list: "
+              << absl::StrJoin(settings.signatures(), ", ", DescribeSignature) << "\n";
+  }
 
   const std::vector<std::string> command = {
       SiblingProgram(flags.sanitize ? "opdiff-fuzz-sanitized" : "opdiff-fuzz"),

@@ -80,8 +80,8 @@ absl::StatusOr<std::vector<const Operator*>> SelectOperators(
   return ops;
 }
 
-Generator::Generator(std::vector<const Operator*> ops, int max_nodes)
-    : ops_(std::move(ops)), max_nodes_(max_nodes) {
+Generator::Generator(std::vector<const Operator*> ops, int max_nodes, TypeLimits limits)
+    : ops_(std::move(ops)), max_nodes_(max_nodes), limits_(std::move(limits)) {
   if (max_nodes == 1) return;
   for (const Idiom& idiom : Idioms()) {
     if (std::optional<Pattern> pattern = Pattern::For(idiom, ops_)) {
@@ -90,22 +90,36 @@ Generator::Generator(std::vector<const Operator*> ops, int max_nodes)
   }
 }
 
+bool Generator::Selects(const Node& node) const {
+  return absl::c_linear_search(ops_, FindOperator(node.domain, node.op));
+}
+
 bool Generator::Covers(const Case& c) const {
-  return absl::c_all_of(c.nodes, [&](const Node& node) {
-    return absl::c_linear_search(ops_, FindOperator(node.domain, node.op));
-  });
+  return absl::c_all_of(c.nodes, [&](const Node& node) { return Selects(node); }) &&
+         limits_.Admit(c);
+}
+
+std::optional<Case> Generator::Rebuild(Plan plan, Rng& rng) const {
+  limits_.Impose(plan, rng);
+  // A type, or the operator itself, may have come with a later opset.
+  for (const Step& step : plan.steps) {
+    if (step.op->domain.empty()) plan.onnx_opset = std::max(plan.onnx_opset, step.op->FirstOpset());
+  }
+  absl::StatusOr<Case> c = Build(plan, rng);
+  return c.ok() && limits_.Admit(*c) ? std::optional(*std::move(c)) : std::nullopt;
 }
 
 // The graph is built around one node, whose operator picks the opset and the kind of tensor. Were
 // that node always the first, operators that need a certain rank or type would seldom follow
 // others.
 std::optional<Case> Generator::TryGraph(int nodes, Rng& rng) const {
-  const Operator& anchor = *rng.Pick(ops_);
+  const std::vector<const Operator*> ops = limits_.Choose(ops_, rng);
+  const Operator& anchor = *rng.Pick(ops);
   const int opset = SampleOnnxOpset(anchor, rng);
   CaseBuilder alone(opset, rng);
   if (nodes == 1) return alone.Add(anchor).ok() ? std::optional(alone.Finish()) : std::nullopt;
 
-  Grower grower(ops_, opset, rng);
+  Grower grower(ops, opset, rng);
   Hints hints;
   if (rng.Chance(0.6) && alone.Add(anchor).ok() && !alone.nodes()[0].inputs.empty()) {
     const Tensor& x = alone.values().Find(alone.nodes()[0].inputs[0])->nominal();
@@ -127,7 +141,8 @@ std::optional<Case> Generator::TryGraph(int nodes, Rng& rng) const {
 
 Case Generator::Graph(int nodes, Rng& rng) const {
   while (true) {
-    if (std::optional<Case> c = TryGraph(nodes, rng)) return *std::move(c);
+    std::optional<Case> c = TryGraph(nodes, rng);
+    if (c && limits_.Admit(*c)) return *std::move(c);
   }
 }
 
@@ -135,6 +150,11 @@ std::optional<Case> Generator::TryIdiom(Rng& rng) const {
   const Pattern& pattern = rng.Pick(patterns_);
   for (int attempt = 0; attempt < 4; ++attempt) {
     std::optional<Case> c = pattern.Draw(ops_, rng);
+    if (c && !limits_.Admit(*c)) {
+      const std::optional<Plan> plan = TryPlan(*c);
+      c = plan ? Rebuild(*plan, rng) : std::nullopt;
+      if (c && CountParts(*c) > 1) continue;
+    }
     if (!c) continue;
     // A near miss, which an optimiser must tell from the pattern that it may rewrite.
     std::optional<Case> mutant = rng.Chance(0.5) ? TryMutant(*c, rng) : std::nullopt;
@@ -190,11 +210,15 @@ std::optional<Case> Generator::TryMutant(const Case& parent, Rng& rng) const {
         Perturb(plan, rng);
       }
     }
-    Grower grower(ops_, plan.onnx_opset, rng);
+    limits_.Impose(plan, rng);
+    const std::vector<const Operator*> ops = grow ? limits_.Choose(ops_, rng) : ops_;
+    Grower grower(ops, plan.onnx_opset, rng);
     AddSteps(plan, grower.builder());
     if (grower.builder().nodes().empty() || (grow && !grower.AddConsumer())) continue;
     Case mutant = grower.builder().Finish(grow ? std::vector<std::string>() : plan.outputs);
-    if (mutant != parent && CountParts(mutant) <= CountParts(parent)) return mutant;
+    if (mutant != parent && CountParts(mutant) <= CountParts(parent) && limits_.Admit(mutant)) {
+      return mutant;
+    }
   }
   return std::nullopt;
 }
@@ -220,10 +244,12 @@ Case Generator::Cross(const Case& first, const Case& second, Rng& rng) const {
     step.hints.consume = plan->steps.back().hints.outputs[0];
   }
   plan->steps.push_back(std::move(step));
+  limits_.Impose(*plan, rng);
   CaseBuilder builder(plan->onnx_opset, rng);
   if (AddSteps(*plan, builder) > 0) return Mutate(first, rng);
   Case cross = builder.Finish();
-  return CountParts(cross) <= CountParts(first) ? cross : Mutate(first, rng);
+  return CountParts(cross) <= CountParts(first) && limits_.Admit(cross) ? cross
+                                                                        : Mutate(first, rng);
 }
 
 }  // namespace opdiff

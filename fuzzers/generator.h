@@ -9,6 +9,7 @@
 #include "core/rng.h"
 #include "fuzzers/idioms.h"
 #include "fuzzers/plan.h"
+#include "fuzzers/type_limits.h"
 
 namespace opdiff {
 
@@ -20,11 +21,17 @@ int CountParts(const Case& c);
 
 class Generator {
  public:
-  // `ops` is not empty.
-  Generator(std::vector<const Operator*> ops, int max_nodes);
+  // `ops` is not empty, and `limits` forbids none of them.
+  Generator(std::vector<const Operator*> ops, int max_nodes, TypeLimits limits = {});
 
-  // Whether a case has only the chosen operators.
+  // Whether a node is of a chosen operator.
+  bool Selects(const Node& node) const;
+
+  // Whether a valid, small case has only the chosen operators, in the types that they may have.
   bool Covers(const Case& c) const;
+
+  // The case of a plan of chosen operators, in such types. Empty if no node could be drawn.
+  std::optional<Case> Rebuild(Plan plan, Rng& rng) const;
 
   // A single node, a graph, or an idiom, which may be longer than `max_nodes`.
   Case Fresh(Rng& rng) const;
@@ -47,6 +54,7 @@ class Generator {
 
   std::vector<const Operator*> ops_;
   int max_nodes_;
+  TypeLimits limits_;
   std::vector<Pattern> patterns_;
 };
 

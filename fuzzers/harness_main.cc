@@ -19,6 +19,7 @@
 #include "fuzzers/invalid.h"
 #include "fuzzers/scratch.h"
 #include "fuzzers/session.h"
+#include "fuzzers/settings.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
 #include "wire/messages.h"
 #include "wire/rpc.h"
@@ -71,8 +72,7 @@ class Harness {
   explicit Harness(const std::filesystem::path& folder)
       : channel_(Dial(absl::GetFlag(FLAGS_server))),
         settings_(FetchSettings()),
-        generator_(OrExit(SelectOperators({settings_.ops().begin(), settings_.ops().end()})),
-                   settings_.max_nodes()),
+        generator_(OrExit(GeneratorFor(settings_))),
         current_backend_(open((folder / scratch::kCurrentBackend).c_str(),
                               O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
         made_case_(folder / scratch::kMadeCase),

@@ -168,7 +168,7 @@ TEST(Tflite, ReadsCustomOptions) {
 
 TEST(Tflite, NamesWhatItRefuses) {
   EXPECT_THAT(Error(Seed(kTflite, {{R"(builtin_code: "CUSTOM",)", ""}})),
-              HasSubstr("unsupported: operator 0: TFLite operator ADD"));
+              HasSubstr("operator 0 (ADD): 1 inputs; expected 2"));
   EXPECT_THAT(Error(Seed(kTflite, {{"38, 1]", "38]"}})), HasSubstr("not a FlexBuffers map"));
   EXPECT_THAT(Error(Seed(kTflite, {{"2, 9, 6", "2, 200, 6"}})), HasSubstr("not a FlexBuffers map"));
   EXPECT_THAT(Error(Seed(kTflite, {{"outputs: [1]", "outputs: [2]"}})), HasSubstr("no tensor 2"));

@@ -15,6 +15,7 @@ absl::Status ReadOpdiff(const Json& root, Reading& reading);
 absl::Status ReadOrtWeb(const Json& root, Reading& reading);
 absl::Status ReadTflite(const Json& root, Reading& reading);
 absl::Status ReadTosa(const Json& root, Reading& reading);
+absl::Status ReadTosaDescription(const Json& root, Reading& reading);
 
 absl::Status ReadOnnxText(std::string_view text, Reading& reading);
 // Fails, and adds nothing, if the bytes are not a model.

@@ -183,8 +183,8 @@ TEST(Tosa, ReadsConstants) {
 }
 
 TEST(Tosa, NamesWhatItRefuses) {
-  EXPECT_THAT(Error(Seed(kTosa, {{"GATHER", "SCATTER"}})), HasSubstr("TOSA operator SCATTER"));
-  EXPECT_THAT(Error(Seed(kTosa, {{"INT8", "INT48"}})), HasSubstr("TOSA type INT48"));
+  EXPECT_THAT(Error(Seed(kTosa, {{"GATHER", "FFT2D"}})), HasSubstr("TOSA operator FFT2D"));
+  EXPECT_THAT(Error(Seed(kTosa, {{"INT8", "FP8E5M2"}})), HasSubstr("TOSA type FP8E5M2"));
   EXPECT_THAT(Error(Seed(kTosa, {{"[4, 0,", "[4,"}})), HasSubstr("'indices': 15 bytes"));
   EXPECT_THAT(Error(Seed(kTosa, {{"[4, 0,", "[256, 0,"}})), HasSubstr("has 256"));
 }

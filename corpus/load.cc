@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "corpus/dialects.h"
 #include "corpus/file.h"
+#include "corpus/tosa/description.h"
 
 namespace opdiff {
 namespace {
@@ -27,6 +28,7 @@ constexpr JsonDialect kJsonDialects[] = {
     {.name = "cann", .keys = {"op_type", "op_list"}, .read = ReadCann, .repeats_keys = true},
     {"tflite", {"subgraphs", "operator_codes"}, ReadTflite},
     {"tosa", {"blocks", "regions"}, ReadTosa},
+    {"tosa", {"tosa_file", "tosa_file"}, ReadTosaDescription},
     {.name = "ort-web", .keys = {"operator", "cases"}, .read = ReadOrtWeb, .is_list = true},
 };
 
@@ -50,7 +52,6 @@ absl::Status ReadJson(std::string_view text, Reading& reading, std::string& dial
     if (!dialect.repeats_keys) ABSL_RETURN_IF_ERROR(document.unique_keys());
     return dialect.read(root, reading);
   }
-  if (root.Has("tosa_file")) return Invalid("the description of a TOSA test; expected the test");
   return Invalid(
       "JSON in no known dialect; expected the key 'opdiff_case', 'op_type' (CANN), 'subgraphs' "
       "(TFLite), 'blocks' or 'regions' (TOSA), or a list of tests with 'operator' (ONNX Runtime "
@@ -98,19 +99,6 @@ bool IsPlainlyNoTest(const fs::path& path) {
          name == "desc.json" || name.ends_with("_desc.json");
 }
 
-// The data files that the description of a TOSA test names.
-std::vector<fs::path> Sidecars(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  const auto description = JsonDocument::Parse(ReadFile(folder / "desc.json").value_or("{}"));
-  if (!description.ok()) return paths;
-  for (const std::string_view key : {"ifm_file", "ofm_file"}) {
-    const auto names = description->root()[key].Strings();
-    if (!names.ok()) continue;
-    for (const std::string& name : *names) paths.push_back(folder / name);
-  }
-  return paths;
-}
-
 // `ancestors` guards against links that lead back up.
 void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<std::string>& out) {
   std::error_code error;
@@ -126,7 +114,7 @@ void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<s
   // Loading reports a folder that cannot be listed.
   if (error) return out.push_back(path);
   std::ranges::sort(children);
-  const std::vector<fs::path> sidecars = Sidecars(path);
+  const std::vector<fs::path> sidecars = tosa::DataFiles(path);
   for (const fs::path& child : children) {
     if (child.filename().string().starts_with(".") || absl::c_linear_search(sidecars, child))
       continue;
@@ -149,7 +137,10 @@ LoadedFile LoadPath(const std::string& path, const LoadOptions& options) {
   }
   const absl::StatusOr<std::string> content = ReadFile(path);
   if (!content.ok()) return {.path = path, .status = content.status()};
-  return LoadBytes(path, *content, options);
+  Reading reading(options, path);
+  LoadedFile file{.path = path};
+  file.status = ReadContent(*content, reading, file.dialect);
+  return Finish(std::move(file), reading);
 }
 
 LoadedFile LoadBytes(std::string_view path, std::string_view content, const LoadOptions& options) {

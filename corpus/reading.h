@@ -32,9 +32,13 @@ struct Draft {
 
 class Reading {
  public:
-  explicit Reading(const LoadOptions& options) : options_(options) {}
+  explicit Reading(const LoadOptions& options, std::string path = "")
+      : options_(options), path_(std::move(path)) {}
 
   const LoadOptions& options() const { return options_; }
+
+  // Where the file lies. Empty for content that came without one, which may name no other file.
+  const std::string& path() const { return path_; }
 
   // Adds a case, or the reason why there is none. `place` goes before the messages of a file that
   // has several cases.
@@ -54,6 +58,7 @@ class Reading {
   absl::StatusOr<Case> Complete(Draft draft);
 
   const LoadOptions& options_;
+  std::string path_;
   int64_t elements_ = 0;
   std::vector<LoadedCase> cases_;
   std::optional<Signature> signature_;

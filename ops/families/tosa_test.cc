@@ -1,4 +1,5 @@
-// Results worked out by hand. cli/tosa_test.py compares with Arm's reference model.
+// Small results that can be followed on paper. cli/tosa_test.py compares with Arm's reference
+// model.
 #include "ops/testing/cases.h"
 
 namespace opdiff {
@@ -93,6 +94,16 @@ TEST(TosaResize, ScalesBilinearIntegersByTheNumerators) {
   EXPECT_THAT(Exact(resize("BILINEAR", 2)), ElementsAre(40, 40, 60, 80, 80));
   EXPECT_THAT(Exact(resize("NEAREST", 2)), ElementsAre(10, 10, 20, 20, 20));
   EXPECT_THAT(Refusal(resize("NEAREST", 1)), HasSubstr("expected a multiple"));
+}
+
+TEST(TosaResize, AllowsFloatsWhatTheConformanceTestsDo) {
+  const Attributes halfway = {{"mode", "BILINEAR"},
+                              {"scale", Dims{1, 1, 2, 1}},
+                              {"offset", Dims{0, 1}},
+                              {"border", Dims{0, -1}}};
+  const Case c = OneNode("tosa.RESIZE", {F32({1, 1, 2, 1}, {0, 100})}, halfway);
+  EXPECT_EQ(Illegal(c, {F32({1, 1, 1, 1}, {50.5})}), "");
+  EXPECT_NE(Illegal(c, {F32({1, 1, 1, 1}, {50.7})}), "");
 }
 
 TEST(TosaScatter, WritesEachRowOnce) {

@@ -54,7 +54,9 @@ std::string PlainText(std::string_view content) {
   // A title is a first line that begins neither JSON, a comment nor a field of an ONNX model.
   static const LazyRE2 kBody = {
       R"(\s*(?:[\[{#]|/[/*]|(?:graph|opset_import|\w+_version|producer_name|domain|doc_string|)"
-      R"(metadata_props|training_info|functions|configuration)\s*[:{<]))",
+      R"(metadata_props|training_info|functions|configuration)\s*[:{<]|)"
+      // The header, or the graph's signature, in ONNX's textual syntax.
+      R"(<\s*(?:#|\w+\s*:)|(?:\w+|"[^"\n]*")[ \t]*\((?:[^()]|\([^()]*\))*\)\s*=>))",
       RE2::Latin1};
   static const LazyRE2 kTitle = {R"(\s*[^\n]*\n)", RE2::Latin1};
   static const LazyRE2 kLineNumbers = {R"((?:\s*\d+[ \t]*\n)*\s*)", RE2::Latin1};

@@ -132,7 +132,7 @@ std::vector<std::string> ExpandPath(const std::string& path) {
 
 LoadedFile LoadPath(const std::string& path, const LoadOptions& options) {
   if (IsOnnxTestFolder(path)) {
-    Reading reading(options);
+    Reading reading(options, fs::path(path) / "model.onnx");
     return Finish({path, "onnx-test", ReadOnnxTestFolder(path, reading)}, reading);
   }
   const absl::StatusOr<std::string> content = ReadFile(path);

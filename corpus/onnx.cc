@@ -1,13 +1,16 @@
-// ONNX models: protobuf text, binary, and test folders.
+// ONNX models: protobuf text, textual syntax, binary, and test folders.
 #include <algorithm>
 #include <filesystem>
 #include <utility>
 
 #include "corpus/dialects.h"
 #include "corpus/file.h"
+#include "corpus/onnx_external.h"
+#include "corpus/onnx_syntax.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "onnx/onnx_pb.h"
+#include "ops/schema.h"
 #include "re2/re2.h"
 
 namespace opdiff {
@@ -51,12 +54,38 @@ absl::StatusOr<Draft> DraftWithoutData(const onnx::ModelProto& model) {
   Draft draft{.repair = true};
   ABSL_ASSIGN_OR_RETURN(draft.value, ImportGraph(model));
   ABSL_ASSIGN_OR_RETURN(draft.declared, DeclaredInputs(model));
+  for (const auto* values : {&model.graph().output(), &model.graph().value_info()}) {
+    for (const onnx::ValueInfoProto& value : *values) {
+      const onnx::TypeProto::Tensor& type = value.type().tensor_type();
+      Dims dims;
+      for (const auto& dim : type.shape().dim()) {
+        dims.push_back(dim.has_dim_value() ? dim.dim_value() : -1);
+      }
+      if (type.has_shape()) draft.suggested.emplace(value.name(), std::move(dims));
+    }
+  }
   return draft;
 }
 
-void AddModel(const onnx::ModelProto& model, Reading& reading) {
+void AddModel(onnx::ModelProto& model, Reading& reading, std::vector<std::string> notes = {}) {
   const std::string name(model.graph().name());
-  reading.Add(name.empty() ? "graph" : name, DraftWithoutData(model));
+  const absl::Status external = EmbedExternalData(model, reading);
+  absl::StatusOr<Draft> draft = external.ok() ? DraftWithoutData(model) : external;
+  if (draft.ok()) draft->value.notes.insert(draft->value.notes.end(), notes.begin(), notes.end());
+  reading.Add(name.empty() ? "graph" : name, std::move(draft));
+}
+
+absl::Status ReadOnnxSyntax(std::string_view text, Reading& reading) {
+  onnx::ModelProto model;
+  ABSL_RETURN_IF_ERROR(ParseOnnxSyntax(text, model));
+  std::vector<std::string> notes;
+  // A graph may stand alone, without a model's header.
+  if (model.opset_import().empty()) {
+    model.add_opset_import()->set_version(NewestOnnxOpset());
+    notes.push_back(absl::StrCat("the file gives no opset; took ", NewestOnnxOpset()));
+  }
+  AddModel(model, reading, std::move(notes));
+  return absl::OkStatus();
 }
 
 absl::Status ParseModel(std::string_view bytes, onnx::ModelProto& model) {
@@ -145,6 +174,7 @@ absl::StatusOr<Draft> ReadDataSet(const onnx::ModelProto& model, const fs::path&
 }  // namespace
 
 absl::Status ReadOnnxText(std::string_view text, Reading& reading) {
+  if (IsOnnxSyntax(text)) return ReadOnnxSyntax(text, reading);
   FirstError errors;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
@@ -179,9 +209,10 @@ absl::Status ReadOnnxTestFolder(const std::string& path, Reading& reading) {
   onnx::ModelProto model;
   ABSL_RETURN_IF_ERROR(At("model.onnx", ParseModel(bytes, model)));
   ABSL_ASSIGN_OR_RETURN(const auto sets, Numbered(path, "test_data_set_", ""));
+  const absl::Status external = At("model.onnx", EmbedExternalData(model, reading));
   for (const auto& [number, folder] : sets) {
     const std::string name = folder.filename();
-    reading.Add(name, ReadDataSet(model, folder, reading), name);
+    reading.Add(name, external.ok() ? ReadDataSet(model, folder, reading) : external, name);
     ABSL_RETURN_IF_ERROR(reading.CheckCaseCount());
   }
   return absl::OkStatus();

@@ -1,11 +1,14 @@
 // ONNX Runtime Web's operator tests: a list of tests, each of one operator with several cases.
 #include <climits>
+#include <cmath>
 #include <utility>
 
+#include "absl/numeric/int128.h"
 #include "absl/strings/numbers.h"
 #include "corpus/dialects.h"
 #include "corpus/json_attribute.h"
 #include "corpus/json_tensor.h"
+#include "corpus/ort_web_dialect.h"
 #include "ops/operator.h"
 
 namespace opdiff {
@@ -17,6 +20,7 @@ constexpr Tolerance kTolerance{.absolute = 1e-3, .relative = 1e-5};
 // A test less its cases.
 struct Test {
   Node node;
+  // 0 if the test gives none.
   int opset = 0;
   // About the bytes that each case repeats.
   int64_t weight = 0;
@@ -30,13 +34,65 @@ std::string Label(const Json& json, std::string fallback) {
   return name.empty() ? fallback : name.substr(0, length);
 }
 
-absl::StatusOr<Tensor> ReadTensor(const Json& json) {
+// The runner fills JavaScript's typed arrays, which drop fractions and wrap, and makes 64-bit
+// integers with BigInt, which also takes a string of digits.
+absl::Status StoreInteger(const Json& json, Tensor& tensor, int64_t i, int64_t& changed) {
+  if (ReadElement(json, tensor, i).ok()) return absl::OkStatus();
+  if (SizeOf(tensor.dtype()) == 8 && json.is_string()) {
+    absl::int128 value = 0;
+    if (absl::SimpleAtoi(*json.String(), &value) && value >= MinValue(tensor.dtype()) &&
+        value <= MaxValue(tensor.dtype())) {
+      tensor.SetInt(i, static_cast<Int128>(value));
+      return absl::OkStatus();
+    }
+  }
+  const double value = json.Number().value_or(NAN);
+  if (SizeOf(tensor.dtype()) == 8 || !(std::fabs(value) < 0x1p53)) {
+    return ReadElement(json, tensor, i);
+  }
+  tensor.SetInt(i, static_cast<int64_t>(value));
+  ++changed;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> ReadData(const Json& data, const TensorType& type, std::string_view name,
+                                Case& c) {
+  ABSL_RETURN_IF_ERROR(CheckDims(type.dims));
+  if (!kIntegers.contains(type.dtype) || !data.is_list() ||
+      data.size() != ElementCount(type.dims)) {
+    return ReadElements(data, type);
+  }
+  Tensor tensor(type);
+  int64_t changed = 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const absl::Status status = StoreInteger(data.Element(i), tensor, i, changed);
+    if (!status.ok()) return At(absl::StrCat("element ", i), status);
+  }
+  if (changed > 0) {
+    c.notes.push_back(absl::StrCat(name, " has ", changed, changed == 1 ? " value" : " values",
+                                   " that ", Name(type.dtype),
+                                   " cannot hold; truncated and wrapped, as by the tests' runner"));
+  }
+  return tensor;
+}
+
+absl::StatusOr<WebTensor> ReadTensor(const Json& json, std::string name, Case& c) {
   ABSL_ASSIGN_OR_RETURN(const std::string type, json["type"].String());
-  const std::optional<DType> dtype = ParseDType(type);
-  if (!dtype) return Unsupported("element type ", type, " is not supported");
+  const bool four_bits = type == "int4" || type == "uint4";
+  const std::optional<DType> dtype = ParseDType(!four_bits       ? type
+                                                : type[0] == 'u' ? "uint8"
+                                                                 : "int8");
+  if (!dtype) return Unsupported("element type ", type.substr(0, 80), " is not supported");
   if (!json["dims"].present()) return json["dims"].Expected("a list");
   ABSL_ASSIGN_OR_RETURN(Dims dims, json["dims"].Ints());
-  return ReadElements(json["data"], {*dtype, std::move(dims)});
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, ReadData(json["data"], {*dtype, std::move(dims)}, name, c));
+  const int lowest = *dtype == DType::kInt8 ? -8 : 0;
+  for (int64_t i = 0; four_bits && i < tensor.size(); ++i) {
+    if (tensor.Int(i) >= lowest && tensor.Int(i) < lowest + 16) continue;
+    return At(absl::StrCat("element ", i), json["data"].Element(i).Expected(absl::StrCat(
+                                               lowest, " to ", lowest + 15, " for ", type)));
+  }
+  return WebTensor{{std::move(name), std::move(tensor)}, four_bits};
 }
 
 absl::StatusOr<Attribute> ReadTypedAttribute(const Json& json) {
@@ -50,7 +106,6 @@ absl::StatusOr<Attribute> ReadTypedAttribute(const Json& json) {
 absl::Status ReadOpset(const Json& json, Test& test) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Json> opsets, json["opsets"].Objects());
   if (json["opset"].present()) opsets = {json["opset"]};
-  test.opset = NewestOnnxOpset();
   for (const Json& opset : opsets) {
     if (!opset.is_object()) return opset.Expected("an object");
     ABSL_ASSIGN_OR_RETURN(const std::string domain, opset["domain"].String(""));
@@ -86,19 +141,18 @@ absl::StatusOr<Test> ReadTest(const Json& json) {
 }
 
 // Reads the tensors of one side, "input" or "output", and names them in `names`.
-absl::StatusOr<std::vector<NamedTensor>> ReadSide(const Json& list, std::string_view place,
-                                                  std::string_view side,
-                                                  std::vector<std::string>& names) {
+absl::StatusOr<std::vector<WebTensor>> ReadSide(const Json& list, std::string_view place,
+                                                std::string_view side,
+                                                std::vector<std::string>& names, Case& c) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<Json> items, At(place, list.Objects()));
-  std::vector<NamedTensor> tensors;
+  std::vector<WebTensor> tensors;
   for (const Json& item : items) {
     const size_t index = names.size();
     names.emplace_back();
     if (item.Has("data") && !item["data"].present()) continue;
-    ABSL_ASSIGN_OR_RETURN(Tensor tensor,
-                          At(absl::StrCat(place, ", ", side, " ", index), ReadTensor(item)));
     names.back() = absl::StrCat(side, "_", index);
-    tensors.push_back({names.back(), std::move(tensor)});
+    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), At(absl::StrCat(place, ", ", side, " ", index),
+                                                     ReadTensor(item, names.back(), c)));
   }
   return tensors;
 }
@@ -107,14 +161,13 @@ absl::StatusOr<Draft> ReadCase(const Test& test, const Json& json, std::string_v
                                Reading& reading) {
   if (!json.is_object()) return At(place, json.Expected("an object"));
   ABSL_RETURN_IF_ERROR(At(place, reading.Charge(test.weight)));
-  Case c{.opsets = {{test.node.domain, test.opset}},
-         .nodes = {test.node},
-         .recorded_tolerance = kTolerance};
-  ABSL_ASSIGN_OR_RETURN(c.inputs, ReadSide(json["inputs"], place, "input", c.nodes[0].inputs));
-  ABSL_ASSIGN_OR_RETURN(const auto outputs,
-                        ReadSide(json["outputs"], place, "output", c.nodes[0].outputs));
-  for (const auto& [name, tensor] : outputs) c.outputs.push_back({name, tensor});
-  return Draft{.value = std::move(c)};
+  Case c{.recorded_tolerance = kTolerance};
+  WebCase web{.node = test.node, .opset = test.opset};
+  ABSL_ASSIGN_OR_RETURN(web.inputs, ReadSide(json["inputs"], place, "input", web.node.inputs, c));
+  ABSL_ASSIGN_OR_RETURN(web.outputs,
+                        ReadSide(json["outputs"], place, "output", web.node.outputs, c));
+  BuildWebCase(std::move(web), c);
+  return Draft{.value = std::move(c), .repair = true};
 }
 
 }  // namespace

@@ -1,161 +1,137 @@
 #include "corpus/reading.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "corpus/repair.h"
-#include "ops/domains.h"
-#include "ops/evaluate.h"
+#include "corpus/open_shapes.h"
+#include "corpus/trial.h"
 
 namespace opdiff {
 namespace {
 
-using Known = absl::flat_hash_map<std::string, Tensor>;
-
-// What to take where a file leaves a rank or a length open.
+// What to take where a file leaves a rank or a length open, first choice first.
 struct OpenShape {
   int rank;
   int64_t length;
 };
-constexpr OpenShape kOpenShapes[] = {{2, 3}, {4, 3}, {3, 8}, {4, 1}, {1, 2}, {0, 4}};
+constexpr OpenShape kOpenShapes[] = {{2, 3}, {4, 3}, {3, 8}, {1, 3}, {4, 8}};
 
-// Whole numbers to draw from. Inputs may be indices, lengths or scales, so later ranges are tamer.
-// With the first, floats are free.
-struct Range {
-  double lo;
-  double hi;
-};
-constexpr Range kRanges[] = {{-100, 100}, {0, 3}, {1, 2}, {0, 1}, {1, 1}, {0, 0}};
+// Inputs larger than this, such as a batch of images, have open lengths of 1 at first.
+constexpr int64_t kLargeInputs = 1 << 16;
 
-// Attempts at data that the reference accepts end after this many generated elements.
-constexpr int64_t kRetryElements = 1 << 22;
+// A guess has at most this many elements, or a few times those of the first choice.
+constexpr int64_t kSmallInputs = 1 << 14;
 
-Tensor Generate(const TensorType& type, const Range& range, Rng& rng) {
-  Tensor tensor(type);
-  if (IsFloat(type.dtype) && &range == kRanges) {
-    // Sums of arbitrary 16-bit floats have bounds too wide to decide anything.
-    const DataStyle style = SizeOf(type.dtype) == 2 ? DataStyle::kExact : DataStyle::kUniform;
-    const ValueSet any;
-    for (int64_t i = 0; i < tensor.size(); ++i) {
-      tensor.SetFloat(i, SampleValue(type.dtype, any, style, rng));
-    }
-    return tensor;
-  }
-  const bool is_signed = (kFloats | kSigned).contains(type.dtype);
-  const auto lo = static_cast<int64_t>(is_signed ? range.lo : std::max(range.lo, 0.0));
-  const auto hi = static_cast<int64_t>(type.dtype == DType::kBool ? 1 : range.hi);
-  for (int64_t i = 0; i < tensor.size(); ++i) tensor.SetInt(i, rng.Between(lo, hi));
-  return tensor;
-}
+// Each stage of the search for data that the reference accepts ends after this cost.
+constexpr int64_t kStageCost = 1 << 22;
 
-// The types of the inputs that have no data, in order.
-absl::StatusOr<TensorTypes> TypesToGenerate(const std::vector<DeclaredInput>& declared,
-                                            const Known& known, OpenShape open) {
+// Guesses end after this many, or sooner if none changes the reason for the refusal.
+constexpr int kMaxGuesses = 1000;
+constexpr int kMaxIdleGuesses = 60;
+
+OpenShapes ShapesToGenerate(const Draft& draft) {
+  absl::flat_hash_map<std::string_view, const Tensor*> given;
+  for (const auto& [name, tensor] : draft.value.inputs) given[name] = &tensor;
+  std::vector<DeclaredInput> inputs;
   std::map<std::string, int64_t> symbols;
-  for (const DeclaredInput& input : declared) {
-    if (!input.dims || !known.contains(input.name)) continue;
-    for (size_t axis = 0; axis < input.dims->size(); ++axis) {
-      const std::string& symbol = (*input.dims)[axis].symbol;
-      if (!symbol.empty()) symbols[symbol] = known.at(input.name).dims()[axis];
+  for (const DeclaredInput& input : draft.declared) {
+    const auto found = given.find(input.name);
+    if (found == given.end()) {
+      inputs.push_back(input);
+      continue;
+    }
+    const Dims& dims = found->second->dims();
+    for (size_t axis = 0; input.dims && axis < std::min(input.dims->size(), dims.size()); ++axis) {
+      symbols[(*input.dims)[axis].symbol] = dims[axis];
     }
   }
-  TensorTypes types;
-  for (const DeclaredInput& input : declared) {
-    if (known.contains(input.name)) continue;
-    Dims dims;
-    for (const DeclaredDim& dim : input.dims.value_or(std::vector<DeclaredDim>(open.rank))) {
-      dims.push_back(dim.length.value_or(symbols.emplace(dim.symbol, open.length).first->second));
-    }
-    ABSL_RETURN_IF_ERROR(At(absl::StrCat("input '", input.name, "'"), CheckDims(dims)));
-    types.push_back({input.dtype, std::move(dims)});
-  }
-  return types;
+  return {std::move(inputs), std::move(symbols)};
 }
 
-int64_t TotalElements(const TensorTypes& types) {
+absl::StatusOr<int64_t> CountElements(const OpenShapes& shapes, const TensorTypes& types) {
   int64_t total = 0;
-  for (const TensorType& type : types) total += ElementCount(type.dims);
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (const absl::Status fits = CheckDims(types[i].dims); !fits.ok()) {
+      return At(absl::StrCat("input '", shapes.inputs()[i].name, "'"), fits);
+    }
+    total += ElementCount(types[i].dims);
+  }
   return total;
 }
 
-bool IsOpen(const DeclaredInput& input) {
-  return !input.dims ||
-         std::ranges::any_of(*input.dims, [](const DeclaredDim& dim) { return !dim.length; });
+TensorTypes FirstTypes(const OpenShapes& shapes) {
+  const auto [rank, length] = kOpenShapes[0];
+  TensorTypes types = shapes.Uniform(rank, length);
+  const absl::StatusOr<int64_t> count = CountElements(shapes, types);
+  return count.ok() && *count <= kLargeInputs ? types : shapes.Uniform(rank, 1);
 }
 
-// The draft's case with all of its inputs.
-absl::StatusOr<Case> Feed(const Draft& draft, const Known& known, const TensorTypes& types,
-                          const Range& range, uint64_t seed) {
-  Case c = draft.value;
-  c.inputs.clear();
-  Rng rng(seed);
-  auto type = types.begin();
-  for (const DeclaredInput& input : draft.declared) {
-    if (known.contains(input.name)) {
-      c.inputs.push_back({input.name, known.at(input.name)});
-      continue;
-    }
-    if (IsOpen(input)) {
-      c.notes.push_back(absl::StrCat("the file leaves the shape of input '", input.name,
-                                     "' open; took ", ToString(type->dims)));
-    }
-    c.inputs.push_back({input.name, Generate(*type++, range, rng)});
-  }
-  ABSL_RETURN_IF_ERROR(CheckWiring(c));
-  if (draft.repair) RepairIntegerRounding(c);
-  return c;
-}
+// Looks for generated inputs that the reference accepts. It keeps the trial that got furthest.
+class InputSearch {
+ public:
+  InputSearch(const Draft& draft, const OpenShapes& shapes, TrialPlan first)
+      : draft_(draft),
+        shapes_(shapes),
+        first_elements_(*CountElements(shapes, first.types)),
+        best_(TryDraft(draft, std::move(first))) {}
 
-// Generates the missing inputs, again and again until the reference accepts them.
-absl::StatusOr<Case> FeedAcceptably(const Draft& draft, const Known& known, uint64_t seed) {
-  const bool open = std::ranges::any_of(draft.declared, [&](const DeclaredInput& input) {
-    return !known.contains(input.name) && IsOpen(input);
-  });
-  std::optional<Case> first;
-  absl::Status first_refusal;
-  bool data_matters = false;
-  int64_t spent = 0;
-  for (const OpenShape& shape :
-       absl::MakeSpan(kOpenShapes).first(open ? std::size(kOpenShapes) : 1)) {
-    const absl::StatusOr<TensorTypes> types = TypesToGenerate(draft.declared, known, shape);
-    if (!first) ABSL_RETURN_IF_ERROR(types.status());
-    if (!types.ok()) continue;
-    for (const Range& range : kRanges) {
-      spent += TotalElements(*types);
-      if (first && spent > kRetryElements) break;
-      ABSL_ASSIGN_OR_RETURN(Case c, Feed(draft, known, *types, range, seed));
-      if (types->empty()) return c;
-      const absl::Status refusal = Evaluate(c).status();
-      if (refusal.ok() || absl::IsUnimplemented(refusal)) return c;
-      if (!first) {
-        first = std::move(c);
-        first_refusal = refusal;
-      }
-      data_matters |= refusal != first_refusal;
+  absl::StatusOr<Case> Run() && {
+    if (best_.refusal.ok() || shapes_.inputs().empty()) return std::move(best_.value);
+    const uint64_t seed = best_.plan.seed;
+    BeginStage();
+    for (const auto& [rank, length] : absl::MakeSpan(kOpenShapes).subspan(1)) {
+      if (shapes_.any()) Try({shapes_.Uniform(rank, length), seed});
     }
+    // The shapes do not depend on the seed, unless generated values decide them.
+    Rng rng(0);
+    BeginStage();
+    for (int i = 0; i < kMaxGuesses && GoesOn() && (shapes_.any() || best_.drew_shapes); ++i) {
+      if (!data_matters_ && tries_ > kMaxIdleGuesses) break;
+      Try({shapes_.Varied(best_.plan.types, best_.clues, rng),
+           best_.drew_shapes && rng.Chance(0.5) ? seed + i + 1 : best_.plan.seed});
+    }
+    BeginStage();
+    for (int tameness = 1; tameness < TrialPlan::kTameness; ++tameness) {
+      for (const bool fit : {true, false}) Try({best_.plan.types, seed, tameness, fit});
+    }
+    // A refusal that no data changes is the file's own.
+    if (best_.refusal.ok() || !data_matters_) return std::move(best_.value);
+    return Unsupported("the file has no input data, and the reference accepts none that was ",
+                       "generated (", best_.refusal.message(),
+                       "); give data for: ", ToString(draft_.declared));
   }
-  // A refusal that no data changes is the file's own, and the checker reports it.
-  if (!data_matters) return *std::move(first);
-  return Unsupported("the file has no input data, and the reference accepts none that was ",
-                     "generated (", first_refusal.message(),
-                     "); give data for: ", ToString(draft.declared));
-}
 
-absl::Status CheckClaims(const Case& c, const std::map<std::string, TensorType>& claimed) {
-  if (claimed.empty()) return absl::OkStatus();
-  const absl::StatusOr<Evaluator> values = Evaluate(c);
-  if (!values.ok()) return absl::OkStatus();  // The checker reports it.
-  for (const auto& [name, type] : claimed) {
-    const Bounded* value = values->Find(name);
-    if (value != nullptr && value->nominal().type() != type) {
-      return Invalid("tensor '", name, "' is declared as ", ToString(type), "; its operator gives ",
-                     ToString(value->nominal().type()));
+ private:
+  void BeginStage() { spent_ = 0; }
+  bool GoesOn() const { return !best_.refusal.ok() && spent_ < kStageCost; }
+
+  void Try(TrialPlan plan) {
+    if (!GoesOn()) return;
+    const absl::StatusOr<int64_t> count = CountElements(shapes_, plan.types);
+    if (!count.ok() || *count > std::max(kSmallInputs, 4 * first_elements_)) return;
+    ++tries_;
+    Trial trial = TryDraft(draft_, std::move(plan));
+    spent_ += trial.cost;
+    if (trial.refusal.ok() || trial.progress > best_.progress) {
+      best_ = std::move(trial);
+      data_matters_ = false;
+      tries_ = 0;
+    } else if (trial.progress == best_.progress) {
+      data_matters_ |= trial.refusal != best_.refusal;
     }
   }
-  return absl::OkStatus();
-}
+
+  const Draft& draft_;
+  const OpenShapes& shapes_;
+  int64_t first_elements_;
+  Trial best_;
+  int64_t spent_ = 0;
+  // Since `best_` was found.
+  int tries_ = 0;
+  // Whether other data has been refused at the same node for another reason.
+  bool data_matters_ = false;
+};
 
 }  // namespace
 
@@ -181,23 +157,25 @@ absl::Status Reading::CheckCaseCount() const {
 }
 
 absl::StatusOr<Case> Reading::Complete(Draft draft) {
-  const bool declares = !draft.declared.empty();
-  Known known;
-  for (const auto& [name, tensor] : draft.value.inputs) {
-    known[name] = tensor;
-    if (!declares) draft.declared.push_back(DeclaredInput::Exactly(name, tensor.type()));
+  std::vector<NamedTensor>& inputs = draft.value.inputs;
+  if (draft.declared.empty()) {
+    for (const auto& [name, tensor] : inputs) {
+      draft.declared.push_back(DeclaredInput::Exactly(name, tensor.type()));
+    }
   }
   ABSL_RETURN_IF_ERROR(CheckInputs(draft.declared, options_.inputs));
-  for (const auto& [name, tensor] : options_.inputs) known[name] = tensor;
   if (!options_.inputs.empty()) {
+    for (const NamedTensor& given : options_.inputs) {
+      std::erase_if(inputs, [&](const NamedTensor& input) { return input.name == given.name; });
+      inputs.push_back(given);
+    }
     for (Output& output : draft.value.outputs) output.recorded.reset();
   }
-  ABSL_ASSIGN_OR_RETURN(const TensorTypes types,
-                        TypesToGenerate(draft.declared, known, kOpenShapes[0]));
-  ABSL_RETURN_IF_ERROR(Charge(TotalElements(types)));
-  ABSL_ASSIGN_OR_RETURN(Case c, FeedAcceptably(draft, known, options_.seed));
-  ABSL_RETURN_IF_ERROR(CheckClaims(c, draft.claimed));
-  return c;
+  const OpenShapes shapes = ShapesToGenerate(draft);
+  TensorTypes types = FirstTypes(shapes);
+  ABSL_ASSIGN_OR_RETURN(const int64_t elements, CountElements(shapes, types));
+  ABSL_RETURN_IF_ERROR(Charge(elements));
+  return InputSearch(draft, shapes, {std::move(types), options_.seed}).Run();
 }
 
 }  // namespace opdiff

@@ -28,6 +28,9 @@ struct Draft {
   std::map<std::string, TensorType> claimed;
   // Whether to mend what old ONNX exporters got wrong.
   bool repair = false;
+  // Dimensions that the file gives computed values and that it is not held to. Generated shape
+  // operands aim for them.
+  std::map<std::string, Dims> suggested;
 };
 
 class Reading {

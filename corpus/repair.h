@@ -1,12 +1,61 @@
-// Mends graphs whose meaning is plain but that today's ONNX refuses.
+// Mends graphs whose meaning is plain but that today's ONNX refuses, and says so in the case's
+// notes.
 #pragma once
 
+#include <set>
+#include <string>
+#include <string_view>
+
 #include "core/case.h"
+#include "corpus/graph_builder.h"
+#include "ops/evaluate.h"
 
 namespace opdiff {
 
-// Old exporters apply Floor, Ceil or Round to integers. Each becomes Identity, and a note says so.
-// The wiring of the case has been checked.
-void RepairIntegerRounding(Case& c);
+// Whether Repairer may change anything in the case.
+bool MayNeedRepair(const Case& c);
+
+// One node while it is being rewritten. What it needs in addition goes to `graph`.
+struct NodeRepair {
+  Node node;
+  // The ONNX opset that the file gives.
+  int opset;
+  GraphBuilder& graph;
+  const Evaluator& values;
+  std::vector<std::string> notes;
+
+  // Null if the input is omitted, or follows an operator that opdiff does not specify.
+  const Tensor* Input(size_t index) const;
+
+  // Removes an attribute and returns it, or `fallback` if there is none.
+  template <typename T>
+  absl::StatusOr<T> Take(const std::string& name, T fallback) {
+    const auto entry = node.attributes.extract(name);
+    if (entry.empty()) return fallback;
+    if (const T* value = std::get_if<T>(&entry.mapped())) return *value;
+    return Invalid("attribute '", name, "' is ", Name(KindOf(entry.mapped())), "; expected ",
+                   Name(KindOf(Attribute(std::move(fallback)))));
+  }
+};
+
+// Copies the nodes of a case one at a time. Only running a graph tells the types and ranks of its
+// values, so the caller runs each node in `values` before it asks for the next.
+class Repairer {
+ public:
+  // `target` is `source` less its nodes. The wiring has been checked.
+  Repairer(const Case& source, Case& target, const Evaluator& values);
+
+  // Appends node `index` of the source to the target, or the nodes and constants that mean the
+  // same.
+  absl::Status Append(size_t index);
+
+ private:
+  const Case& source_;
+  Case& target_;
+  const Evaluator& values_;
+  GraphBuilder graph_;
+  // Each is noted for the first node only.
+  std::set<std::string> noted_;
+};
 
 }  // namespace opdiff

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "onnx/onnx_pb.h"
+#include "wire/onnx_functions.h"
 
 namespace opdiff {
 namespace {
@@ -79,7 +80,9 @@ absl::StatusOr<AttributeProto::AttributeType> TypeOf(const AttributeProto& proto
 }
 
 absl::StatusOr<Attribute> ImportAttribute(const AttributeProto& proto) {
-  if (!proto.ref_attr_name().empty()) return Unsupported("functions are not supported");
+  if (!proto.ref_attr_name().empty()) {
+    return Invalid("it refers to '", proto.ref_attr_name(), "' outside a function");
+  }
   ABSL_ASSIGN_OR_RETURN(const AttributeProto::AttributeType type, TypeOf(proto));
   switch (type) {
     case AttributeProto::INT:
@@ -107,25 +110,44 @@ absl::StatusOr<Attribute> ImportAttribute(const AttributeProto& proto) {
   }
 }
 
-absl::StatusOr<Node> ImportNode(const onnx::NodeProto& proto) {
-  Node node{.domain = CanonicalDomain(proto.domain()),
-            .op = std::string(proto.op_type()),
-            .inputs = {proto.input().begin(), proto.input().end()},
-            .outputs = {proto.output().begin(), proto.output().end()}};
-  if (node.op.empty()) return Invalid("op_type is missing");
-  for (const AttributeProto& attribute : proto.attribute()) {
-    const std::string place = absl::StrCat("attribute '", attribute.name(), "'");
-    ABSL_ASSIGN_OR_RETURN(Attribute value, At(place, ImportAttribute(attribute)));
-    if (!node.attributes.emplace(attribute.name(), std::move(value)).second) {
-      return Invalid(place, " is given twice");
-    }
-  }
-  return node;
+absl::Status AddAttribute(const AttributeProto& proto, Attributes& attributes) {
+  const std::string place = absl::StrCat("attribute '", proto.name(), "'");
+  ABSL_ASSIGN_OR_RETURN(Attribute value, At(place, ImportAttribute(proto)));
+  if (attributes.emplace(proto.name(), std::move(value)).second) return absl::OkStatus();
+  return Invalid(place, " is given twice");
 }
 
-absl::StatusOr<Opsets> ImportOpsets(const onnx::ModelProto& model) {
+absl::StatusOr<BodyNode> ImportNode(const onnx::NodeProto& proto, bool in_function) {
+  BodyNode body{.node = {.domain = CanonicalDomain(proto.domain()),
+                         .op = std::string(proto.op_type()),
+                         .inputs = {proto.input().begin(), proto.input().end()},
+                         .outputs = {proto.output().begin(), proto.output().end()}},
+                .overload = std::string(proto.overload())};
+  if (body.node.op.empty()) return Invalid("op_type is missing");
+  for (const AttributeProto& attribute : proto.attribute()) {
+    if (in_function && !attribute.ref_attr_name().empty()) {
+      body.references.emplace(attribute.name(), attribute.ref_attr_name());
+    } else {
+      ABSL_RETURN_IF_ERROR(AddAttribute(attribute, body.node.attributes));
+    }
+  }
+  return body;
+}
+
+absl::StatusOr<std::vector<BodyNode>> ImportNodes(
+    const google::protobuf::RepeatedPtrField<onnx::NodeProto>& protos, bool in_function) {
+  std::vector<BodyNode> nodes;
+  for (const onnx::NodeProto& proto : protos) {
+    const std::string place = absl::StrCat("node ", nodes.size(), " (", proto.op_type(), ")");
+    ABSL_ASSIGN_OR_RETURN(nodes.emplace_back(), At(place, ImportNode(proto, in_function)));
+  }
+  return nodes;
+}
+
+absl::StatusOr<Opsets> ImportOpsets(
+    const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
   Opsets opsets;
-  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+  for (const onnx::OperatorSetIdProto& opset : imports) {
     // Exporters write 0 for their private domains.
     const int lowest = CanonicalDomain(opset.domain()) == kOnnxDomain ? 1 : 0;
     if (opset.version() < lowest || opset.version() > INT_MAX) {
@@ -136,9 +158,30 @@ absl::StatusOr<Opsets> ImportOpsets(const onnx::ModelProto& model) {
     int& version = opsets[CanonicalDomain(opset.domain())];
     version = std::max(version, static_cast<int>(opset.version()));
   }
-  // Opsets came with IR version 3.
-  if (opsets.empty() && model.has_ir_version() && model.ir_version() < 3) opsets[kOnnxDomain] = 1;
   return opsets;
+}
+
+absl::StatusOr<LocalFunction> ImportFunction(const onnx::FunctionProto& proto) {
+  LocalFunction function{.inputs = {proto.input().begin(), proto.input().end()},
+                         .outputs = {proto.output().begin(), proto.output().end()}};
+  ABSL_ASSIGN_OR_RETURN(function.opsets, ImportOpsets(proto.opset_import()));
+  for (const AttributeProto& attribute : proto.attribute_proto()) {
+    ABSL_RETURN_IF_ERROR(AddAttribute(attribute, function.defaults));
+  }
+  ABSL_ASSIGN_OR_RETURN(function.body, ImportNodes(proto.node(), /*in_function=*/true));
+  return function;
+}
+
+absl::StatusOr<LocalFunctions> ImportFunctions(const onnx::ModelProto& model) {
+  LocalFunctions functions;
+  for (const onnx::FunctionProto& proto : model.functions()) {
+    const LocalFunctions::key_type key(CanonicalDomain(proto.domain()), proto.name(),
+                                       proto.overload());
+    if (!functions.emplace(key, ImportFunction(proto)).second) {
+      return Invalid("function '", proto.name(), "' is defined twice");
+    }
+  }
+  return functions;
 }
 
 absl::Status CheckIsTensor(const onnx::TypeProto& type) {
@@ -248,22 +291,25 @@ absl::StatusOr<std::vector<DeclaredInput>> DeclaredInputs(const onnx::ModelProto
 absl::StatusOr<Case> ImportGraph(const onnx::ModelProto& model) {
   if (!model.has_graph()) return Invalid("the model has no graph");
   const onnx::GraphProto& graph = model.graph();
-  if (model.functions_size() > 0) {
-    return Unsupported("function '", model.functions(0).name(), "': functions are not supported");
-  }
   if (graph.sparse_initializer_size() > 0) return Unsupported("sparse tensors are not supported");
 
   Case c{.name = std::string(graph.name())};
-  ABSL_ASSIGN_OR_RETURN(c.opsets, ImportOpsets(model));
+  ABSL_ASSIGN_OR_RETURN(c.opsets, ImportOpsets(model.opset_import()));
+  // Opsets came with IR version 3.
+  if (c.opsets.empty() && model.has_ir_version() && model.ir_version() < 3) {
+    c.opsets[kOnnxDomain] = 1;
+  }
   for (const onnx::TensorProto& proto : graph.initializer()) {
     ABSL_ASSIGN_OR_RETURN(
         Tensor tensor, At(absl::StrCat("initializer '", proto.name(), "'"), ImportTensor(proto)));
     c.constants.push_back({std::string(proto.name()), std::move(tensor)});
   }
-  for (const onnx::NodeProto& proto : graph.node()) {
-    const std::string place = absl::StrCat("node ", c.nodes.size(), " (", proto.op_type(), ")");
-    ABSL_ASSIGN_OR_RETURN(c.nodes.emplace_back(), At(place, ImportNode(proto)));
-  }
+  ABSL_ASSIGN_OR_RETURN(std::vector<BodyNode> nodes,
+                        ImportNodes(graph.node(), /*in_function=*/false));
+  ABSL_ASSIGN_OR_RETURN(const LocalFunctions functions, ImportFunctions(model));
+  std::vector<std::string> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) inputs.emplace_back(input.name());
+  ABSL_RETURN_IF_ERROR(AppendInlined(std::move(nodes), functions, inputs, c));
   for (const onnx::ValueInfoProto& output : graph.output()) {
     ABSL_RETURN_IF_ERROR(
         At(absl::StrCat("output '", output.name(), "'"), CheckIsTensor(output.type())));
@@ -303,7 +349,7 @@ absl::StatusOr<Case> ImportOnnx(const onnx::ModelProto& model, std::vector<Named
 
 absl::StatusOr<Tensor> ImportTensor(const onnx::TensorProto& proto) {
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-    return Unsupported("external data is not supported");
+    return Unsupported("external data is read only for a model file, from its own folder");
   }
   if (proto.has_segment()) return Unsupported("tensor segments are not supported");
   ABSL_ASSIGN_OR_RETURN(const DType dtype, ImportType(proto.data_type()));

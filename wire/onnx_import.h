@@ -1,5 +1,6 @@
-// Reads ONNX models and tensors. What a Case cannot hold (strings, float8, sequences, subgraphs,
-// functions, external data…) is unsupported by name. Operators are not validated here.
+// Reads ONNX models and tensors. What a Case cannot hold (strings, float8, sequences, subgraphs…)
+// is unsupported by name, and so is external data: nothing here opens a file. Local functions are
+// inlined. Operators are not validated here.
 #pragma once
 
 #include <cstdint>

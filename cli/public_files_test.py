@@ -1,0 +1,32 @@
+from benchmarks.public_files import measure
+
+# Each is explained in docs/formats/ort-web.md.
+WRONG_RECORDINGS = {"resize.jsonc"}
+
+
+def checked(folder):
+    figures = measure(folder, "opdiff")
+    assert len(figures.files) == len(list(folder.iterdir()))
+    assert {line["verdict"] for line in figures.cases} <= {"pass", "unsupported", "invalid"}
+    assert all(line["detail"] for line in figures.cases if line["verdict"] != "pass")
+    return figures
+
+
+def test_most_onnx_files_pass(shared):
+    figures = checked(shared / "public" / "onnx-text")
+    assert figures.passing_files >= 0.75 * len(figures.files)
+
+
+def test_most_onnx_runtime_web_cases_pass(shared):
+    figures = checked(shared / "public" / "ort-jsonc")
+    assert figures.passing_cases >= 0.75 * len(figures.cases)
+    wrong = [line for line in figures.on("recorded") if line["verdict"] not in ("pass", "unjudged")]
+    assert {line["file"].rsplit("/")[-1] for line in wrong} == WRONG_RECORDINGS
+
+
+def test_what_opdiff_lacks_is_judged_against_the_recording(opdiff, shared):
+    names = ["einsum", "matmulnbits", "gather-block-quantized", "dequantize-linear-int4"]
+    files = [shared / "public" / "ort-jsonc" / f"{name}.jsonc" for name in names]
+    for line in opdiff.json("check", *files, "--backends", "ort"):
+        assert line["verdict"] == "pass"
+        assert "against the recorded outputs" in line["detail"]

@@ -1,0 +1,182 @@
+#include "wire/onnx_functions.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/overload.h"
+#include "ops/schema.h"
+
+namespace opdiff {
+namespace {
+
+constexpr int kMaxCallDepth = 32;
+constexpr int64_t kMaxInlinedNodes = 1 << 16;
+constexpr int64_t kMaxInlinedBytes = 64 << 20;
+
+int64_t Weight(const std::vector<std::string>& strings) {
+  int64_t bytes = 0;
+  for (const std::string& text : strings) bytes += sizeof(std::string) + text.size();
+  return bytes;
+}
+
+int64_t Weight(const Attributes& attributes) {
+  int64_t bytes = 0;
+  for (const auto& [name, value] : attributes) {
+    bytes += sizeof(value) + name.size();
+    bytes += std::visit(
+        absl::Overload{[](const Tensor& tensor) -> int64_t { return std::ssize(tensor.bytes()); },
+                       [](const std::string& text) -> int64_t { return std::ssize(text); },
+                       [](const std::vector<std::string>& list) -> int64_t { return Weight(list); },
+                       []<typename T>(const std::vector<T>& list) -> int64_t {
+                         return list.size() * sizeof(T);
+                       },
+                       [](const auto&) -> int64_t { return 0; }},
+        value);
+  }
+  return bytes;
+}
+
+// The opset at which a standard operator last changed, up to `opset`. 0 if it did not exist.
+int VersionAt(const std::vector<Schema>& schemas, int opset) {
+  const auto next = std::ranges::upper_bound(schemas, opset, {}, &Schema::since);
+  return next == schemas.begin() ? 0 : std::prev(next)->since;
+}
+
+class Inliner {
+ public:
+  Inliner(const LocalFunctions& functions, Case& c) : functions_(functions), case_(c) {}
+
+  void Reserve(const std::string& name) { taken_.insert(name); }
+
+  absl::Status Append(BodyNode body, int depth) {
+    const auto* function = Find(body);
+    if (function == nullptr) {
+      case_.nodes.push_back(std::move(body.node));
+      return absl::OkStatus();
+    }
+    if (depth == kMaxCallDepth) {
+      return TooLarge("function '", body.node.op, "' is recursive, or is called past the limit of ",
+                      kMaxCallDepth, " levels");
+    }
+    const absl::Status status =
+        function->ok() ? Expand(body.node, **function, depth) : function->status();
+    // A limit belongs to no one function, and the chain of calls to it may be long.
+    if (status.ok() || absl::IsResourceExhausted(status)) return status;
+    return At(absl::StrCat("function '", body.node.op, "'"), status);
+  }
+
+ private:
+  const absl::StatusOr<LocalFunction>* Find(const BodyNode& body) const {
+    const auto found = functions_.find({body.node.domain, body.node.op, body.overload});
+    return found == functions_.end() ? nullptr : &found->second;
+  }
+
+  absl::Status Charge(int64_t bytes) {
+    if ((bytes_ += bytes) <= kMaxInlinedBytes && nodes_ <= kMaxInlinedNodes)
+      return absl::OkStatus();
+    return TooLarge("the model's functions expand past the limit of ", kMaxInlinedNodes,
+                    " nodes or ", kMaxInlinedBytes >> 20, " MiB");
+  }
+
+  std::string FreshName(const std::string& wanted) {
+    std::string name = wanted;
+    while (!taken_.insert(name).second) name = absl::StrCat(wanted, "_", ++clashes_);
+    return name;
+  }
+
+  // A case has one opset for each domain, so the function's must mean the same.
+  absl::Status AdoptOpset(const Node& node, const LocalFunction& function) {
+    const auto own = function.opsets.find(node.domain);
+    if (own == function.opsets.end()) return absl::OkStatus();
+    const int opset = case_.opsets.emplace(*own).first->second;
+    if (opset == own->second || agreed_.contains(std::pair(node.op, own->second))) {
+      return absl::OkStatus();
+    }
+    if (node.domain == kOnnxDomain) {
+      const std::vector<Schema> schemas = OnnxSchemas(node.op);
+      if (VersionAt(schemas, opset) == VersionAt(schemas, own->second)) {
+        agreed_.emplace(node.op, own->second);
+        return absl::OkStatus();
+      }
+    }
+    return Unsupported("it has ", node.op, " as of opset ", own->second, ", and the model opset ",
+                       opset);
+  }
+
+  absl::Status Expand(const Node& call, const LocalFunction& function, int depth) {
+    if (call.inputs.size() > function.inputs.size() ||
+        call.outputs.size() > function.outputs.size()) {
+      return Invalid("called with ", call.inputs.size(), " inputs and ", call.outputs.size(),
+                     " outputs; expected at most ", function.inputs.size(), " and ",
+                     function.outputs.size());
+    }
+    ABSL_RETURN_IF_ERROR(Charge(Weight(function.inputs) + Weight(function.outputs)));
+    absl::flat_hash_map<std::string, std::string> names = {{"", ""}};
+    for (size_t i = 0; i < function.inputs.size(); ++i) {
+      names.emplace(function.inputs[i], i < call.inputs.size() ? call.inputs[i] : "");
+    }
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (!call.outputs[i].empty()) names.emplace(function.outputs[i], call.outputs[i]);
+    }
+    for (const BodyNode& original : function.body) {
+      ++nodes_;
+      ABSL_RETURN_IF_ERROR(Charge(Weight(original.node.attributes) + original.node.op.size() +
+                                  original.node.domain.size() + original.overload.size()));
+      BodyNode body{original.node, original.overload};
+      for (auto* side : {&body.node.inputs, &body.node.outputs}) {
+        for (std::string& name : *side) {
+          const auto [entry, fresh] = names.try_emplace(name);
+          if (fresh) entry->second = FreshName(absl::StrCat(call.op, "/", name));
+          ABSL_RETURN_IF_ERROR(Charge(sizeof(name) + name.size() + entry->second.size()));
+          name = entry->second;
+        }
+      }
+      for (const auto& [name, reference] : original.references) {
+        const Attributes& source =
+            call.attributes.contains(reference) ? call.attributes : function.defaults;
+        Attributes taken;
+        if (source.contains(reference)) taken.emplace(name, source.at(reference));
+        ABSL_RETURN_IF_ERROR(Charge(Weight(taken) + reference.size()));
+        body.node.attributes.merge(taken);
+      }
+      if (Find(body) == nullptr) ABSL_RETURN_IF_ERROR(AdoptOpset(body.node, function));
+      ABSL_RETURN_IF_ERROR(Append(std::move(body), depth + 1));
+    }
+    return absl::OkStatus();
+  }
+
+  const LocalFunctions& functions_;
+  Case& case_;
+  absl::flat_hash_set<std::string> taken_;
+  // Standard operators, each with an opset at which it is the same as at the model's.
+  absl::flat_hash_set<std::pair<std::string, int>> agreed_;
+  int64_t clashes_ = 0;
+  int64_t nodes_ = 0;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace
+
+absl::Status AppendInlined(std::vector<BodyNode> nodes, const LocalFunctions& functions,
+                           const std::vector<std::string>& inputs, Case& c) {
+  Inliner inliner(functions, c);
+  if (!functions.empty()) {
+    for (const std::string& name : inputs) inliner.Reserve(name);
+    for (const NamedTensor& constant : c.constants) inliner.Reserve(constant.name);
+    for (const BodyNode& body : nodes) {
+      for (const std::string& name : body.node.outputs) inliner.Reserve(name);
+    }
+  }
+  for (BodyNode& body : nodes) ABSL_RETURN_IF_ERROR(inliner.Append(std::move(body), 0));
+  if (functions.empty()) return absl::OkStatus();
+  // A runtime would look for the domains that only functions had.
+  absl::flat_hash_set<std::string_view> used = {kOnnxDomain};
+  for (const Node& node : c.nodes) used.insert(node.domain);
+  std::erase_if(c.opsets, [&](const auto& opset) { return !used.contains(opset.first); });
+  c.notes.emplace_back("the model's functions are inlined");
+  return absl::OkStatus();
+}
+
+}  // namespace opdiff

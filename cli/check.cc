@@ -1,9 +1,12 @@
+#include <algorithm>
 #include <iostream>
-#include <map>
+#include <iterator>
+#include <set>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "checker/verdict.h"
+#include "cli/check_summary.h"
 #include "cli/connection.h"
 #include "cli/output.h"
 #include "corpus/load.h"
@@ -17,11 +20,13 @@ constexpr size_t kBatchBytes = 1 << 20;
 
 class Results {
  public:
-  explicit Results(bool json) : json_(json) {}
+  Results(bool json, Progress& progress, CheckSummary& summary)
+      : json_(json), progress_(progress), summary_(summary) {}
 
   void Add(const std::string& file, const std::string& name, const std::string& backend,
            Verdict verdict, std::string_view detail) {
-    ++counts_[verdict];
+    summary_.AddVerdict(backend, verdict);
+    progress_.Clear();
     if (json_) {
       return PrintJson({{"file", file},
                         {"case", name},
@@ -35,26 +40,10 @@ class Results {
               << "\n";
   }
 
-  int Finish() const {
-    std::vector<std::string> summary;
-    bool failed = false;
-    for (const auto& [verdict, count] : counts_) {
-      summary.push_back(absl::StrCat(count, " ", Name(verdict)));
-      failed |= IsFailure(verdict);
-    }
-    const bool judged =
-        failed || counts_.contains(Verdict::kPass) || counts_.contains(Verdict::kDisputed);
-    if (!judged) summary.emplace_back("nothing could be judged");
-    std::cout.flush();
-    std::cerr << absl::StrJoin(summary, ", ") << "\n";
-    if (failed) return kExitFailure;
-    const bool bad = counts_.contains(Verdict::kUnreadable) || counts_.contains(Verdict::kInvalid);
-    return bad || !judged ? kExitUsage : 0;
-  }
-
  private:
   bool json_;
-  std::map<Verdict, int> counts_;
+  Progress& progress_;
+  CheckSummary& summary_;
 };
 
 absl::Status Send(const Connection& connection, const std::string& file, v1::CheckRequest& request,
@@ -74,6 +63,28 @@ absl::Status Send(const Connection& connection, const std::string& file, v1::Che
   return absl::OkStatus();
 }
 
+absl::Status CheckFile(const Connection& connection, const LoadedFile& file,
+                       v1::CheckRequest& request, Results& results) {
+  if (!file.status.ok()) {
+    results.Add(file.path, "", "", Verdict::kUnreadable, file.status.message());
+  }
+  size_t bytes = 0;
+  for (const LoadedCase& loaded : file.cases) {
+    if (const absl::Status& status = loaded.value.status(); !status.ok()) {
+      results.Add(file.path, loaded.name, "",
+                  absl::IsUnimplemented(status) ? Verdict::kUnsupported : Verdict::kInvalid,
+                  status.message());
+      continue;
+    }
+    v1::Case& added = *request.add_cases() = ToProto(*loaded.value);
+    added.set_name(ToUtf8(loaded.name));
+    if ((bytes += added.ByteSizeLong()) < kBatchBytes) continue;
+    ABSL_RETURN_IF_ERROR(Send(connection, file.path, request, results));
+    bytes = 0;
+  }
+  return Send(connection, file.path, request, results);
+}
+
 }  // namespace
 
 absl::StatusOr<int> Check(const CommonFlags& common, const CheckFlags& flags) {
@@ -81,29 +92,31 @@ absl::StatusOr<int> Check(const CommonFlags& common, const CheckFlags& flags) {
   v1::CheckRequest request;
   request.set_run_invalid(flags.invalid);
   ABSL_RETURN_IF_ERROR(connection.NameBackends(*request.mutable_backends()));
-  Results results(common.json);
+  std::vector<std::string> paths;
+  std::vector<std::string> no_tests;
   for (const std::string& argument : flags.paths) {
-    for (const std::string& path : ExpandPath(argument)) {
-      const LoadedFile file = LoadPath(path, {.seed = flags.seed});
-      if (!file.status.ok()) results.Add(path, "", "", Verdict::kUnreadable, file.status.message());
-      size_t bytes = 0;
-      for (const LoadedCase& loaded : file.cases) {
-        if (const absl::Status& status = loaded.value.status(); !status.ok()) {
-          results.Add(path, loaded.name, "",
-                      absl::IsUnimplemented(status) ? Verdict::kUnsupported : Verdict::kInvalid,
-                      status.message());
-          continue;
-        }
-        v1::Case& added = *request.add_cases() = ToProto(*loaded.value);
-        added.set_name(ToUtf8(loaded.name));
-        if ((bytes += added.ByteSizeLong()) < kBatchBytes) continue;
-        ABSL_RETURN_IF_ERROR(Send(connection, path, request, results));
-        bytes = 0;
-      }
-      ABSL_RETURN_IF_ERROR(Send(connection, path, request, results));
-    }
+    std::ranges::move(ExpandPath(argument, &no_tests), std::back_inserter(paths));
   }
-  return results.Finish();
+  const std::set<std::string> named(flags.paths.begin(), flags.paths.end());
+  CheckSummary summary;
+  for (const std::string& path : no_tests) summary.PassOver(path);
+  Progress progress(paths.size());
+  Results results(common.json, progress, summary);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    progress.Show(i, paths[i]);
+    const LoadedFile file = LoadPath(paths[i], {.seed = flags.seed});
+    if (file.foreign && !named.contains(paths[i])) {
+      summary.PassOver(paths[i]);
+      continue;
+    }
+    summary.AddFile(file);
+    const absl::Status status = CheckFile(connection, file, request, results);
+    progress.Clear();
+    ABSL_RETURN_IF_ERROR(status);
+  }
+  progress.Clear();
+  summary.Print(/*in_full=*/paths.size() > 1 || paths != flags.paths);
+  return summary.ExitStatus();
 }
 
 }  // namespace opdiff::cli

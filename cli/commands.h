@@ -35,8 +35,22 @@ struct RunFlags {
   std::vector<std::string> inputs;
   uint64_t seed = 0;
   bool print_request = false;
+  std::string out;
 };
 absl::StatusOr<int> Run(const CommonFlags& common, const RunFlags& flags);
+
+struct ConvertFlags {
+  // Paths, or ids of findings.
+  std::vector<std::string> sources;
+  // "json", "onnx" or "ort-web".
+  std::string to;
+  std::string out;
+  // Part of the name of the cases to convert.
+  std::string only;
+  std::vector<std::string> inputs;
+  uint64_t seed = 0;
+};
+absl::StatusOr<int> Convert(const CommonFlags& common, const ConvertFlags& flags);
 
 struct SubmitFlags {
   std::vector<std::string> paths;

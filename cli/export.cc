@@ -1,11 +1,11 @@
 // opdiff findings export
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <set>
 
 #include "cli/connection.h"
 #include "cli/output.h"
+#include "corpus/file.h"
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "wire/messages.h"
 
@@ -64,9 +64,7 @@ absl::StatusOr<int> ExportFinding(const CommonFlags& common, const ExportFlags& 
   std::vector<std::string> paths;
   for (const v1::ExportFindingResponse::File& file : response.files()) {
     const fs::path path = folder / fs::path(file.path()).lexically_normal();
-    fs::create_directories(path.parent_path());
-    std::ofstream stream(path, std::ios::binary);
-    if (!(stream << file.content()).flush()) return absl::ErrnoToStatus(errno, path.native());
+    ABSL_RETURN_IF_ERROR(WriteFile(path, file.content()));
     paths.push_back(file.path());
     if (!common.json) std::cout << Printable(path) << "\n";
   }

@@ -56,6 +56,7 @@ class CommandLine {
     app_.require_subcommand(1);
     DefineCheck();
     DefineRun();
+    DefineConvert();
     DefineFuzz();
     DefineSubmit();
     DefineFindings();
@@ -114,17 +115,40 @@ class CommandLine {
   }
 
   void DefineRun() {
-    CLI::App& app = Add(app_, "run", "Run the cases of a file and print their outputs",
-                        "opdiff run model.onnx --backend ort --input x=x.npy", [this] {
-                          common_.backends = {run_backend_};
-                          return Run(common_, run_);
-                        });
+    CLI::App& app =
+        Add(app_, "run", "Run the cases of a file and print their outputs",
+            "opdiff run model.onnx --backend ort --input x=x.npy --out results", [this] {
+              common_.backends = {run_backend_};
+              return Run(common_, run_);
+            });
     app.add_option("FILE", run_.path, "A file or an ONNX test folder")->required();
     app.add_option("--backend", run_backend_, std::string(kBackendsHelp) + " [highway]");
     AddArrays(app, "--input", run_.inputs, "Data for an input");
     app.add_option("--seed", run_.seed, "For input data that is not given [0]");
     app.add_flag("--print-request", run_.print_request,
                  "Print the Checker.Check request as JSON, in place of sending it");
+    app.add_option("--out", run_.out, "Also write each output to this folder, as NAME.npy")
+        ->type_name("DIR")
+        ->excludes("--print-request");
+  }
+
+  void DefineConvert() {
+    CLI::App& app = Add(app_, "convert", "Write cases or findings as tests in another format",
+                        "opdiff convert tosa-tests --to onnx --out onnx-tests\n"
+                        "  opdiff convert 3fa9 --to ort-web --out js/web/test/data/ops",
+                        [this] { return Convert(common_, convert_); });
+    app.add_option("SOURCE", convert_.sources, "Files, folders, or ids of findings")->required();
+    app.add_option("--to", convert_.to,
+                   "opdiff JSON, an ONNX test folder, or an ONNX Runtime Web test of one node")
+        ->check(CLI::IsMember({"json", "onnx", "ort-web"}))
+        ->required();
+    app.add_option("--out", convert_.out, "The folder that gets a file or folder for each case")
+        ->type_name("DIR")
+        ->required();
+    app.add_option("--case", convert_.only, "Only a file's cases whose name holds this text");
+    AddArrays(app, "--input", convert_.inputs, "Data for an input");
+    app.add_option("--seed", convert_.seed, "For input data that is not given [0]");
+    AddBackends(app);
   }
 
   void DefineFuzz() {
@@ -256,6 +280,7 @@ class CommandLine {
   CheckFlags check_;
   RunFlags run_;
   std::string run_backend_ = "highway";
+  ConvertFlags convert_;
   FuzzFlags fuzz_;
   SubmitFlags submit_;
   ListFlags list_;
@@ -276,6 +301,9 @@ int main(int argc, char** argv) {
     return opdiff::cli::CommandLine().Main(argc, argv);
   } catch (const std::filesystem::filesystem_error& error) {
     std::cerr << "opdiff: " << error.what() << "\n";
+    return opdiff::cli::kExitUsage;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "opdiff: out of memory\n";
     return opdiff::cli::kExitUsage;
   }
 }

@@ -13,16 +13,16 @@ std::string Dump(const Json& value) {
 
 void PrintJson(const Json& value) { std::cout << Dump(value) << std::endl; }
 
-void PrintTable(const std::vector<std::vector<std::string>>& rows) {
+void PrintTable(const std::vector<std::vector<std::string>>& rows, std::ostream& out) {
   std::vector<size_t> widths(rows.front().size());
   for (const std::vector<std::string>& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
   for (const std::vector<std::string>& row : rows) {
     for (size_t i = 0; i + 1 < row.size(); ++i) {
-      std::cout << Printable(row[i]) << std::string(widths[i] - row[i].size() + 2, ' ');
+      out << Printable(row[i]) << std::string(widths[i] - row[i].size() + 2, ' ');
     }
-    std::cout << Printable(row.back()) << "\n";
+    out << Printable(row.back()) << "\n";
   }
 }
 

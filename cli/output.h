@@ -1,6 +1,7 @@
 // Results on standard output.
 #pragma once
 
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ std::string Dump(const Json& value);
 void PrintJson(const Json& value);
 
 // Aligned columns. The first row is the heading.
-void PrintTable(const std::vector<std::vector<std::string>>& rows);
+void PrintTable(const std::vector<std::vector<std::string>>& rows, std::ostream& out = std::cout);
 
 // Text from a file or a backend on one line, without the control characters that a terminal obeys.
 std::string Printable(std::string text);

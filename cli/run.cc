@@ -1,28 +1,42 @@
+#include <filesystem>
 #include <iostream>
 
 #include "checker/verdict.h"
 #include "cli/arrays.h"
 #include "cli/connection.h"
+#include "cli/file_names.h"
 #include "cli/output.h"
 #include "corpus/case_json.h"
+#include "corpus/file.h"
 #include "corpus/load.h"
+#include "corpus/npy.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 
 namespace opdiff::cli {
 namespace {
 
-absl::Status PrintOutputs(const std::string& name, const v1::Judgement& judgement, bool json) {
+// Also writes them to `folder`, unless that is empty.
+absl::Status PrintOutputs(const std::string& name, const v1::Judgement& judgement,
+                          const std::filesystem::path& folder, bool json) {
+  FileNames names;
   std::string text;
   for (const v1::Tensor& message : judgement.outputs()) {
     ABSL_ASSIGN_OR_RETURN(const Tensor tensor, FromProto(message));
+    std::string file;
+    if (!folder.empty()) {
+      file = folder / (names.Take(message.name()) + ".npy");
+      ABSL_RETURN_IF_ERROR(WriteFile(file, WriteNpy(tensor)));
+    }
     if (!json) {
-      absl::StrAppend(&text, "  ", Printable(message.name()), " = ", ToString(tensor, 64), "\n");
+      absl::StrAppend(&text, "  ", Printable(message.name()), " = ", ToString(tensor, 64),
+                      file.empty() ? "" : " → ", Printable(file), "\n");
       continue;
     }
     // The data is spliced in as text, which keeps the shortest decimals of its own type.
     absl::StrAppend(&text, text.empty() ? "" : ",", R"({"name":)", Dump(message.name()),
                     R"(,"dtype":)", Dump(Name(tensor.dtype())), R"(,"dims":)", Dump(tensor.dims()),
-                    R"(,"data":)", TensorDataJson(tensor), "}");
+                    R"(,"data":)", TensorDataJson(tensor),
+                    file.empty() ? "" : R"(,"file":)" + Dump(file), "}");
   }
   if (json) {
     std::cout << R"({"case":)" << Dump(name) << R"(,"outputs":[)" << text << "]}\n";
@@ -68,7 +82,11 @@ absl::StatusOr<int> Run(const CommonFlags& common, const RunFlags& flags) {
     if (judgement.outputs().empty()) {
       (IsFailure(verdict) ? backend_failed : not_run) = true;
     } else {
-      ABSL_RETURN_IF_ERROR(PrintOutputs(loaded.name, judgement, common.json));
+      std::filesystem::path folder = flags.out;
+      if (!folder.empty() && file.cases.size() > 1) {
+        folder /= absl::StrCat("case_", &loaded - file.cases.data());
+      }
+      ABSL_RETURN_IF_ERROR(PrintOutputs(loaded.name, judgement, folder, common.json));
     }
   }
   return backend_failed ? kExitFailure : not_run ? kExitUsage : 0;

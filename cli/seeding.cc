@@ -73,8 +73,9 @@ class Corpus {
  public:
   Corpus(const Generator& generator, uint64_t seed) : generator_(generator), seed_(seed) {}
 
-  void Load(const std::string& path) {
+  void Load(const std::string& path, bool named) {
     const LoadedFile file = LoadPath(path, {.seed = seed_});
+    if (file.foreign && !named) return;
     if (!file.status.ok()) {
       return remarks_.Add("Unreadable files, not used",
                           absl::StrCat(path, ": ", file.status.message()));
@@ -161,7 +162,7 @@ absl::StatusOr<std::vector<std::string>> WriteSeeds(const std::vector<std::strin
     if (!std::filesystem::exists(argument)) {
       return Invalid("corpus ", argument, ": no such file or folder");
     }
-    for (const std::string& path : ExpandPath(argument)) loaded.Load(path);
+    for (const std::string& path : ExpandPath(argument)) loaded.Load(path, path == argument);
   }
   if (own) return loaded.Write(unlimited, folder);
 

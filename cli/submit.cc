@@ -71,6 +71,7 @@ absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags) 
   for (const std::string& argument : flags.paths) {
     for (const std::string& path : ExpandPath(argument)) {
       LoadedFile file = LoadPath(path, {.inputs = inputs});
+      if (file.foreign && path != argument) continue;
       if (!file.status.ok()) refuse(path, Invalid(file.status.message()));
       for (LoadedCase& loaded : file.cases) {
         const absl::Status status =

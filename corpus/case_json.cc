@@ -8,11 +8,11 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "corpus/dialects.h"
 #include "corpus/file.h"
 #include "corpus/json_attribute.h"
+#include "corpus/json_layout.h"
 #include "corpus/json_tensor.h"
 #include "utf8_validity.h"
 
@@ -24,29 +24,10 @@ using Items = std::vector<std::string>;
 // JSON holds only UTF-8. Any other string is written as this prefix and its bytes in hexadecimal.
 constexpr std::string_view kHexPrefix = "bytes:";
 
-// Leaves room for a key and indentation.
-constexpr size_t kLineWidth = 84;
-
 std::string Text(std::string_view text) {
   if (utf8_range::IsStructurallyValid(text) && !text.starts_with(kHexPrefix))
     return QuoteJson(text);
   return QuoteJson(absl::StrCat(kHexPrefix, absl::BytesToHexString(text)));
-}
-
-// On one line if it is short. Otherwise each item has a line, or with `fill` they share lines.
-std::string Enclose(std::string_view brackets, const Items& items, bool fill = false) {
-  std::string body = absl::StrJoin(items, ", ");
-  if (body.size() > kLineWidth || body.find('\n') != std::string::npos) {
-    body.clear();
-    size_t column = kLineWidth;
-    for (const std::string& item : items) {
-      const bool breaks = !fill || column + item.size() > kLineWidth;
-      absl::StrAppend(&body, body.empty() ? "" : ",", breaks ? "\n" : " ", item);
-      column = (breaks ? 0 : column + 2) + item.size();
-    }
-    body = absl::StrReplaceAll(body, {{"\n", "\n  "}}) + "\n";
-  }
-  return absl::StrCat(brackets.substr(0, 1), body, brackets.substr(1));
 }
 
 std::string Member(std::string_view key, std::string_view value) {

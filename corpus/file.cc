@@ -35,6 +35,25 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return content;
 }
 
+std::string ReadBeginning(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return "";
+  std::string content(size_t{1} << 16, '\0');
+  std::ifstream file(path, std::ios::binary);
+  content.resize(file.read(content.data(), std::ssize(content)).gcount());
+  return content;
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view content) {
+  std::error_code error;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), error);
+  // Opening a pipe would wait for its reader.
+  if (std::filesystem::is_other(path, error)) return Invalid(path, ": a pipe, socket or device");
+  std::ofstream file(path, std::ios::binary);
+  if (!(file << content).flush()) return absl::ErrnoToStatus(errno, path);
+  return absl::OkStatus();
+}
+
 absl::Status CheckFileSize(uint64_t bytes) {
   if (bytes <= kMaxFileBytes) return absl::OkStatus();
   return TooLarge(bytes, " bytes are past the limit of ", kMaxFileBytes >> 20, " MiB for a file");
@@ -53,21 +72,24 @@ absl::Status CheckIsText(std::string_view content) {
 std::string PlainText(std::string_view content) {
   // A title is a first line that begins neither JSON, a comment nor a field of an ONNX model.
   static const LazyRE2 kBody = {
-      R"(\s*(?:[\[{#]|/[/*]|(?:graph|opset_import|\w+_version|producer_name|domain|doc_string|)"
+      R"(\s*(?:[{#]|\[(?:[^A-Za-z]|true|false|null)|/[/*]|)"
+      R"((?:graph|opset_import|\w+_version|producer_name|domain|doc_string|)"
       R"(metadata_props|training_info|functions|configuration)\s*[:{<]|)"
       // The header, or the graph's signature, in ONNX's textual syntax.
       R"(<\s*(?:#|\w+\s*:)|(?:\w+|"[^"\n]*")[ \t]*\((?:[^()]|\([^()]*\))*\)\s*=>))",
       RE2::Latin1};
   static const LazyRE2 kTitle = {R"(\s*[^\n]*\n)", RE2::Latin1};
-  static const LazyRE2 kLineNumbers = {R"((?:\s*\d+[ \t]*\n)*\s*)", RE2::Latin1};
+  // Either kind of comment may head any dialect.
+  static const LazyRE2 kNumbersAndComments = {R"((?:\s*(?:\d+[ \t]*|(?:#|//)[^\n]*)\n)*\s*)",
+                                              RE2::Latin1};
   absl::ConsumePrefix(&content, "\xEF\xBB\xBF");
-  const std::string lines = absl::StrReplaceAll(content, {{"\r\n", "\n"}, {"\r", "\n"}});
-  const std::string_view text = lines;
+  std::string text = absl::StrReplaceAll(content, {{"\r\n", "\n"}, {"\r", "\n"}});
   std::string_view body = text;
   if (std::string_view probe = text; !RE2::Consume(&probe, *kBody)) RE2::Consume(&body, *kTitle);
-  RE2::Consume(&body, *kLineNumbers);
-  const std::string_view preamble = text.substr(0, text.size() - body.size());
-  return absl::StrCat(std::string(std::ranges::count(preamble, '\n'), '\n'), body);
+  RE2::Consume(&body, *kNumbersAndComments);
+  const std::string_view preamble(text.data(), text.size() - body.size());
+  text.replace(0, preamble.size(), std::ranges::count(preamble, '\n'), '\n');
+  return text;
 }
 
 }  // namespace opdiff

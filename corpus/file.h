@@ -11,13 +11,19 @@ namespace opdiff {
 // Refuses anything but a regular file within kMaxFileBytes, so it never waits on a pipe.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
+// The first bytes of a regular file of any size; empty for anything else.
+std::string ReadBeginning(const std::string& path);
+
+// Makes the folders above it too. The message has the path.
+absl::Status WriteFile(const std::string& path, std::string_view content);
+
 absl::Status CheckFileSize(uint64_t bytes);
 
 // Fails for content that is not UTF-8 or ASCII text, and says what it is instead.
 absl::Status CheckIsText(std::string_view content);
 
 // Drops a byte order mark, ends lines with "\n", and blanks what a code browser puts above a file:
-// a line with its name, and a column of line numbers. Lines keep their numbers.
+// a line with its name, a column of line numbers, and comments. Lines keep their numbers.
 std::string PlainText(std::string_view content);
 
 }  // namespace opdiff

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "core/limits.h"
+#include "corpus/size_limits.h"
 #include "flatbuffers/flexbuffers.h"
 #include "flatbuffers/idl.h"
 #include "nlohmann/json.hpp"
@@ -22,13 +22,13 @@ constexpr size_t kMaxFlexMapBytes = 1 << 14;
 // A pass that stores no values, so that a document past the limits is never built.
 class Survey : public nlohmann::json_sax<Value> {
  public:
-  bool null() override { return Count(); }
-  bool boolean(bool) override { return Count(); }
-  bool number_integer(int64_t) override { return Count(); }
-  bool number_unsigned(uint64_t) override { return Count(); }
-  bool number_float(double, const std::string&) override { return Count(); }
-  bool string(std::string&) override { return Count(); }
-  bool binary(binary_t&) override { return Count(); }
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(binary_t&) override { return true; }
   bool start_object(size_t) override { return Open(); }
   bool start_array(size_t) override { return Open(); }
   bool end_object() override { return Close(); }
@@ -45,25 +45,18 @@ class Survey : public nlohmann::json_sax<Value> {
   absl::Status unique_keys;
 
  private:
-  bool Count() {
-    if (++values_ > kMaxCaseElements) {
-      limits = TooLarge("the JSON is past the limit of ", kMaxCaseElements, " values");
-    }
-    return limits.ok();
-  }
   bool Open() {
     open_.emplace_back();
     if (open_.size() > kMaxDepth) {
       limits = TooLarge("the JSON is nested past the limit of ", kMaxDepth, " levels");
     }
-    return Count();
+    return limits.ok();
   }
   bool Close() {
     open_.pop_back();
     return true;
   }
 
-  int64_t values_ = 0;
   std::vector<std::set<std::string>> open_;
 };
 
@@ -240,6 +233,7 @@ absl::Status Json::Expected(std::string_view what) const {
 absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
   // Both parsers would take a NUL for the end.
   if (text.find('\0') != std::string_view::npos) return Invalid("malformed JSON: a NUL byte");
+  ABSL_RETURN_IF_ERROR(CheckJsonParts(text));
   Survey survey;
   const bool strict = Value::sax_parse(text, &survey, Value::input_format_t::json, /*strict=*/true,
                                        /*ignore_comments=*/true);

@@ -45,6 +45,15 @@ absl::Status ReadNonFinite(const Json& json, Tensor& tensor, int64_t i) {
   return json.Expected(R"(a number, "NaN", "Infinity" or "-Infinity")");
 }
 
+// JavaScript needs a string for an integer past 2^53.
+absl::StatusOr<Int128> ReadInteger(const Json& json, DType dtype) {
+  if (json.is_string() && SizeOf(dtype) == 8) {
+    if (int64_t value = 0; absl::SimpleAtoi(*json.String(), &value)) return value;
+    if (uint64_t value = 0; absl::SimpleAtoi(*json.String(), &value)) return value;
+  }
+  return json.WideInt();
+}
+
 }  // namespace
 
 std::string ElementJson(const Tensor& tensor, int64_t i, bool nan_bits) {
@@ -71,7 +80,7 @@ absl::Status ReadElement(const Json& json, Tensor& tensor, int64_t i) {
   if (json.is_bool()) {
     tensor.SetInt(i, *json.Bool() ? 1 : 0);
   } else if (!IsFloat(dtype)) {
-    ABSL_ASSIGN_OR_RETURN(const Int128 value, json.WideInt());
+    ABSL_ASSIGN_OR_RETURN(const Int128 value, ReadInteger(json, dtype));
     if (value < MinValue(dtype) || value > MaxValue(dtype)) {
       return json.Expected(absl::StrCat(ToString(MinValue(dtype)), " to ",
                                         ToString(MaxValue(dtype)), " for ", Name(dtype)));

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <new>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "corpus/dialects.h"
 #include "corpus/file.h"
+#include "corpus/foreign.h"
+#include "corpus/size_limits.h"
 #include "corpus/tosa/description.h"
 
 namespace opdiff {
@@ -52,16 +55,20 @@ absl::Status ReadJson(std::string_view text, Reading& reading, std::string& dial
     if (!dialect.repeats_keys) ABSL_RETURN_IF_ERROR(document.unique_keys());
     return dialect.read(root, reading);
   }
-  return Invalid(
+  // The code tells LoadContent that the JSON is well formed.
+  return absl::NotFoundError(
       "JSON in no known dialect; expected the key 'opdiff_case', 'op_type' (CANN), 'subgraphs' "
       "(TFLite), 'blocks' or 'regions' (TOSA), or a list of tests with 'operator' (ONNX Runtime "
       "Web)");
 }
 
-absl::Status ReadContent(std::string_view content, Reading& reading, std::string& dialect) {
+absl::Status ReadContent(std::string_view path, std::string_view content, Reading& reading,
+                         std::string& dialect) {
   ABSL_RETURN_IF_ERROR(CheckFileSize(content.size()));
+  ABSL_RETURN_IF_ERROR(CheckIsNoFlatBuffer(path, content));
   if (const absl::Status is_text = CheckIsText(content); !is_text.ok()) {
-    if (!ReadOnnxBinary(content, reading).ok()) return is_text;
+    const absl::Status status = ReadOnnxBinary(content, reading);
+    if (!status.ok()) return absl::IsResourceExhausted(status) ? status : is_text;
     dialect = "onnx";
     return absl::OkStatus();
   }
@@ -69,6 +76,7 @@ absl::Status ReadContent(std::string_view content, Reading& reading, std::string
   const std::string_view body = absl::StripLeadingAsciiWhitespace(text);
   if (body.empty()) return Invalid("the file is empty, or has only a title");
   if (body[0] == '{' || body[0] == '[' || body[0] == '/') return ReadJson(text, reading, dialect);
+  ABSL_RETURN_IF_ERROR(CheckOnnxTextParts(text));
   ABSL_RETURN_IF_ERROR(ReadOnnxText(text, reading));
   dialect = "onnx-text";
   return absl::OkStatus();
@@ -82,25 +90,20 @@ LoadedFile Finish(LoadedFile file, Reading& reading) {
   return file;
 }
 
-bool IsPlainlyNoTest(const fs::path& path) {
-  constexpr std::string_view kExtensions[] = {
-      ".md",   ".rst", ".html", ".pdf",   ".png", ".jpg",   ".svg", ".csv",
-      ".tsv",  ".log", ".c",    ".cc",    ".cpp", ".h",     ".py",  ".pyc",
-      ".js",   ".ts",  ".sh",   ".fbs",   ".bzl", ".bazel", ".yml", ".yaml",
-      ".toml", ".ini", ".lock", ".cmake", ".npy", ".npz",   ".bak", ".proto"};
-  constexpr std::string_view kStems[] = {"readme", "license",  "licence",  "notice",    "copying",
-                                         "build",  "makefile", "manifest", "cmakelists"};
-  const std::string name = absl::AsciiStrToLower(path.filename().string());
-  const std::string extension = fs::path(name).extension().string();
-  if (extension.empty() || extension == ".txt") {
-    return absl::c_linear_search(kStems, fs::path(name).stem().string()) || name.ends_with("~");
-  }
-  return absl::c_linear_search(kExtensions, extension) || name.ends_with("~") ||
-         name == "desc.json" || name.ends_with("_desc.json");
+LoadedFile LoadContent(std::string_view path, std::string_view content, Reading& reading) {
+  LoadedFile file{.path = std::string(path)};
+  file.status = ReadContent(path, content, reading, file.dialect);
+  file = Finish(std::move(file), reading);
+  const bool well_formed_json = absl::IsNotFound(file.status) || !file.dialect.empty();
+  file.foreign = !file.dialect.starts_with("onnx") &&
+                 std::ranges::none_of(file.cases, [](const auto& c) { return c.value.ok(); }) &&
+                 !ResemblesTest(path, content, well_formed_json);
+  return file;
 }
 
 // `ancestors` guards against links that lead back up.
-void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<std::string>& out) {
+void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<std::string>& out,
+            std::vector<std::string>* passed_over) {
   std::error_code error;
   if (!fs::is_directory(path, error) || IsOnnxTestFolder(path)) return out.push_back(path);
   const fs::path real = fs::canonical(path, error);
@@ -118,36 +121,48 @@ void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<s
   for (const fs::path& child : children) {
     if (child.filename().string().starts_with(".") || absl::c_linear_search(sidecars, child))
       continue;
-    if (fs::is_directory(child, error) || !IsPlainlyNoTest(child)) Expand(child, ancestors, out);
+    if (fs::is_directory(child, error) || !IsPlainlyNoTest(child.native())) {
+      Expand(child, ancestors, out, passed_over);
+    } else if (passed_over != nullptr && child.filename() != "desc.json") {
+      passed_over->push_back(child);
+    }
   }
+}
+
+// A file that cannot be opened may be a test, and is reported.
+LoadedFile NotRead(const std::string& path, const absl::Status& status) {
+  std::error_code error;
+  const bool told = absl::IsResourceExhausted(status) || fs::is_other(path, error);
+  return {.path = path,
+          .status = status,
+          .foreign = told && !ResemblesTest(path, ReadBeginning(path), /*well_formed_json=*/false)};
 }
 
 }  // namespace
 
-std::vector<std::string> ExpandPath(const std::string& path) {
+std::vector<std::string> ExpandPath(const std::string& path,
+                                    std::vector<std::string>* passed_over) {
   std::vector<std::string> paths;
-  Expand(path, {}, paths);
+  Expand(path, {}, paths, passed_over);
   return paths;
 }
 
-LoadedFile LoadPath(const std::string& path, const LoadOptions& options) {
+LoadedFile LoadPath(const std::string& path, const LoadOptions& options) try {
   if (IsOnnxTestFolder(path)) {
     Reading reading(options, fs::path(path) / "model.onnx");
     return Finish({path, "onnx-test", ReadOnnxTestFolder(path, reading)}, reading);
   }
   const absl::StatusOr<std::string> content = ReadFile(path);
-  if (!content.ok()) return {.path = path, .status = content.status()};
+  if (!content.ok()) return NotRead(path, content.status());
   Reading reading(options, path);
-  LoadedFile file{.path = path};
-  file.status = ReadContent(*content, reading, file.dialect);
-  return Finish(std::move(file), reading);
+  return LoadContent(path, *content, reading);
+} catch (const std::bad_alloc&) {
+  return {.path = path, .status = TooLarge("reading it needs more memory than this process has")};
 }
 
 LoadedFile LoadBytes(std::string_view path, std::string_view content, const LoadOptions& options) {
   Reading reading(options);
-  LoadedFile file{.path = std::string(path)};
-  file.status = ReadContent(content, reading, file.dialect);
-  return Finish(std::move(file), reading);
+  return LoadContent(path, content, reading);
 }
 
 }  // namespace opdiff

@@ -29,6 +29,8 @@ struct LoadedFile {
   std::vector<LoadedCase> cases;
   // For a signature of an operator that opdiff specifies: the combinations that gave cases.
   std::optional<Signature> signature;
+  // Nothing suggests that the file was meant as a test. A folder run passes over it.
+  bool foreign = false;
 };
 
 struct LoadOptions {
@@ -42,8 +44,10 @@ struct LoadOptions {
 
 // A file or an ONNX test folder is itself. Any other folder gives its files and ONNX test folders,
 // recursively and sorted, less hidden files and those that are plainly not tests (documents, source
-// code, sidecars). A missing path is returned, so that loading reports it.
-std::vector<std::string> ExpandPath(const std::string& path);
+// code, sidecars). A missing path is returned, so that loading reports it. `passed_over` gets the
+// documents and source code.
+std::vector<std::string> ExpandPath(const std::string& path,
+                                    std::vector<std::string>* passed_over = nullptr);
 
 // Reads a file, or an ONNX test folder: `model.onnx`, and a case for each `test_data_set_N/`.
 LoadedFile LoadPath(const std::string& path, const LoadOptions& options = {});

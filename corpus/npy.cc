@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "corpus/file.h"
@@ -93,6 +94,23 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view content) {
     for (char* at = bytes.begin(); at != bytes.end(); at += size) std::reverse(at, at + size);
   }
   return header.fortran_order ? FromFortranOrder(tensor) : tensor;
+}
+
+std::string WriteNpy(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::kBFloat16) {
+    return WriteNpy(Tensor::FromFloats(DType::kFloat32, tensor.dims(), tensor.Floats()));
+  }
+  // NumPy's letter for a kind of type is the first of our name for it.
+  std::string header =
+      absl::StrCat("{'descr': '", SizeOf(dtype) == 1 ? "|" : "<", Name(dtype).substr(0, 1),
+                   SizeOf(dtype), "', 'fortran_order': False, 'shape': (",
+                   absl::StrJoin(tensor.dims(), ", "), tensor.rank() == 1 ? "," : "", "), }");
+  // Ten bytes come before the header and a newline ends it. The data starts at a multiple of 64.
+  header.append(63 - (10 + header.size()) % 64, ' ').append("\n");
+  const std::string version_and_length = {1, 0, static_cast<char>(header.size() & 0xFF),
+                                          static_cast<char>(header.size() >> 8)};
+  return absl::StrCat("\x93NUMPY", version_and_length, header, tensor.bytes());
 }
 
 }  // namespace opdiff

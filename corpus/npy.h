@@ -13,4 +13,7 @@ namespace opdiff {
 absl::StatusOr<Tensor> ReadNpy(const std::string& path);
 absl::StatusOr<Tensor> ParseNpy(std::string_view content);
 
+// Version 1. NumPy lacks bfloat16, so that is written as float32, which holds it exactly.
+std::string WriteNpy(const Tensor& tensor);
+
 }  // namespace opdiff

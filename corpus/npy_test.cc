@@ -39,6 +39,17 @@ TEST(Npy, ReadsFortranOrderAndBigEndian) {
             Tensor::FromInts(DType::kInt16, {2}, {0x102, -2}));
 }
 
+TEST(Npy, ReadsWhatItWrites) {
+  for (const DType dtype : kAllTypes.List()) {
+    const DType stored = dtype == DType::kBFloat16 ? DType::kFloat32 : dtype;
+    for (const Dims& dims : {Dims{}, Dims{1}, Dims(12, 1)}) {
+      const std::string content = WriteNpy(Tensor::FromInts(dtype, dims, {1}));
+      EXPECT_EQ(content.size() % 64, SizeOf(stored));
+      EXPECT_EQ(ParseNpy(content).value(), Tensor::FromInts(stored, dims, {1}));
+    }
+  }
+}
+
 TEST(Npy, NamesWhatItRefuses) {
   EXPECT_THAT(Error(Npy("'<c8'", "False", "(1,)", "12345678")), HasSubstr("'<c8'"));
   EXPECT_THAT(Error(Npy("[('a', '<f4')]", "False", "(1,)", "1234")), HasSubstr("structured"));

@@ -7,6 +7,7 @@
 #include "corpus/file.h"
 #include "corpus/onnx_external.h"
 #include "corpus/onnx_syntax.h"
+#include "corpus/size_limits.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "onnx/onnx_pb.h"
@@ -89,6 +90,7 @@ absl::Status ReadOnnxSyntax(std::string_view text, Reading& reading) {
 }
 
 absl::Status ParseModel(std::string_view bytes, onnx::ModelProto& model) {
+  ABSL_RETURN_IF_ERROR(CheckMessageParts(bytes, *onnx::ModelProto::descriptor()));
   if (model.ParseFromString(bytes) && model.has_graph()) return absl::OkStatus();
   return Invalid("not a whole binary ONNX model");
 }
@@ -113,6 +115,7 @@ absl::StatusOr<std::map<int, fs::path>> Numbered(const fs::path& folder, std::st
 absl::StatusOr<NamedTensor> ReadTensorFile(const fs::path& path, Reading& reading) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   onnx::TensorProto proto;
+  ABSL_RETURN_IF_ERROR(CheckMessageParts(bytes, *onnx::TensorProto::descriptor()));
   if (!proto.ParseFromString(bytes)) return Invalid("not a binary ONNX tensor");
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, ImportTensor(proto));
   ABSL_RETURN_IF_ERROR(reading.Charge(tensor.size()));

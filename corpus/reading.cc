@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "corpus/open_shapes.h"
+#include "corpus/size_limits.h"
 #include "corpus/trial.h"
 
 namespace opdiff {
@@ -157,6 +158,7 @@ absl::Status Reading::CheckCaseCount() const {
 }
 
 absl::StatusOr<Case> Reading::Complete(Draft draft) {
+  ABSL_RETURN_IF_ERROR(CheckNodeCount(std::ssize(draft.value.nodes)));
   std::vector<NamedTensor>& inputs = draft.value.inputs;
   if (draft.declared.empty()) {
     for (const auto& [name, tensor] : inputs) {

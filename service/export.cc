@@ -131,21 +131,17 @@ absl::Status ExportFinding(State& state, BackendPool& pool, const std::string& i
     file.set_path(std::move(path));
     file.set_content(std::move(content));
   };
-  const auto add_tensor = [&](std::string path, const Tensor& tensor, const std::string& name) {
-    add(std::move(path), ExportTensor(tensor, name).SerializeAsString());
-  };
-  const Case& c = exhibit.smallest;
   add("report.md", WriteReport(exhibit, script));
   add("repro.py", script.text);
-  add("case.json", WriteCaseJson(c));
-  add("model.onnx", exhibit.model.SerializeAsString());
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    add_tensor(DataSetPath("input", i), c.inputs[i].tensor, c.inputs[i].name);
+  add("case.json", WriteCaseJson(exhibit.smallest));
+  std::vector<Tensor> expected;
+  for (const Bounded& legal : exhibit.expected) expected.push_back(legal.nominal());
+  for (TestFile& file : OnnxTestFiles(exhibit.smallest, exhibit.model, expected)) {
+    add(std::move(file.path), std::move(file.content));
   }
-  for (size_t i = 0; i < exhibit.expected.size(); ++i) {
-    add_tensor(DataSetPath("output", i), exhibit.expected[i].nominal(), c.outputs[i].name);
+  for (const auto& [path, tensor] : script.tensors) {
+    add(path, ExportTensor(tensor).SerializeAsString());
   }
-  for (const auto& [path, tensor] : script.tensors) add_tensor(path, tensor, "");
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/case.h"
+#include "corpus/writers.h"
 #include "opdiff/v1/finding.pb.h"
 #include "ops/bounded.h"
 #include "wire/onnx_export.h"
@@ -44,11 +45,6 @@ struct Script {
 absl::StatusOr<Script> WriteScript(const Exhibit& exhibit);
 
 std::string WriteReport(const Exhibit& exhibit, const Script& script);
-
-// "test_data_set_0/input_2.pb", for the role "input".
-inline std::string DataSetPath(std::string_view role, size_t index) {
-  return absl::StrCat("test_data_set_0/", role, "_", index, ".pb");
-}
 
 // The text with a space for each control character.
 std::string OnOneLine(std::string text);

@@ -1,0 +1,66 @@
+// What `opdiff check` tells on standard error: its progress, and a summary.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "checker/verdict.h"
+#include "corpus/load.h"
+
+namespace opdiff::cli {
+
+// One line that a terminal rewrites. A log gets a line every few seconds.
+class Progress {
+ public:
+  explicit Progress(size_t files);
+
+  void Show(size_t index, const std::string& path);
+  // Makes room for other output.
+  void Clear();
+
+ private:
+  size_t files_;
+  bool terminal_;
+  bool shown_ = false;
+  absl::Time next_ = absl::InfinitePast();
+};
+
+class CheckSummary {
+ public:
+  // Verdicts belong to the file that was added last.
+  void AddFile(const LoadedFile& file);
+  void AddVerdict(const std::string& backend, Verdict verdict);
+  void PassOver(const std::string& path) { passed_over_.insert(path); }
+
+  // One file that was named gets only the last line, which counts the verdicts.
+  void Print(bool in_full) const;
+  int ExitStatus() const;
+
+ private:
+  using Verdicts = std::map<Verdict, int64_t>;
+
+  struct Dialect {
+    int64_t files = 0;
+    int64_t cases = 0;
+    std::map<std::string, Verdicts> by_backend;
+  };
+
+  void PrintDialects() const;
+  void PrintMissing() const;
+  bool Failed() const;
+  bool Judged() const;
+
+  std::map<std::string, Dialect> dialects_;
+  Dialect* current_ = nullptr;
+  Verdicts total_;
+  // The cases that need each operator.
+  std::map<std::string, int64_t> missing_;
+  std::set<std::string> passed_over_;
+};
+
+}  // namespace opdiff::cli

@@ -1,0 +1,33 @@
+// Limits on how much a file may hold. A parser spends up to a hundred times a part's size in the
+// file on it, so parts are counted before anything is parsed.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/status.h"
+
+namespace google::protobuf {
+class Descriptor;
+}  // namespace google::protobuf
+
+namespace opdiff {
+
+inline constexpr int64_t kMaxNodes = 1 << 16;
+
+// Objects, lists, keys and strings.
+inline constexpr int64_t kMaxFileParts = 1 << 22;
+
+// Numbers and other values.
+inline constexpr int64_t kMaxFileValues = 1 << 26;
+
+absl::Status CheckNodeCount(int64_t nodes);
+
+// These count punctuation, so they hold for malformed text too.
+absl::Status CheckJsonParts(std::string_view text);
+absl::Status CheckOnnxTextParts(std::string_view text);
+
+// For a binary message of this type. Whether it is well formed is left to the parser.
+absl::Status CheckMessageParts(std::string_view bytes, const google::protobuf::Descriptor& type);
+
+}  // namespace opdiff

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "core/case.h"
+#include "core/precision.h"
 
 namespace opdiff {
 
@@ -38,6 +40,7 @@ struct BackendInfo {
   bool in_process = false;
   // The optimiser passes that RunOptions can disable.
   std::vector<std::string> passes;
+  Precision precision;
 };
 
 // How far a runtime may rewrite a graph before it runs it.
@@ -49,6 +52,8 @@ struct RunOptions {
   std::vector<std::string> disabled_passes;
   // Gives up on a case after this share of the usual timeout, which makes a hang cheap to shrink.
   double patience = 1;
+  // Once this returns true, the remaining cases are given up as unavailable.
+  std::function<bool()> cancelled;
 };
 
 // All methods are thread-safe.

@@ -6,6 +6,7 @@ opdiff_library(opdiff_backends
                DEPS opdiff_local_backends opdiff_wire absl::synchronization absl::time)
 add_subdirectory(highway)
 add_subdirectory(ort)
+add_subdirectory(python)
 add_subdirectory(torch)
 
 add_executable(opdiff-faulty-worker EXCLUDE_FROM_ALL testing/faulty_worker_main.cc)

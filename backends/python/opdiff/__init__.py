@@ -1,0 +1,25 @@
+"""Serve a function as an opdiff backend, and call an opdiff server."""
+
+from opdiff import v1
+from opdiff.backend import Rejected, Run, Unsupported
+from opdiff.client import Client, Judgement
+from opdiff.description import Description, Operator, Precision, describe
+from opdiff.server import serve
+from opdiff.tensors import Array, from_tensor, to_tensor
+
+__all__ = [
+    "Array",
+    "Client",
+    "Description",
+    "Judgement",
+    "Operator",
+    "Precision",
+    "Rejected",
+    "Run",
+    "Unsupported",
+    "describe",
+    "from_tensor",
+    "serve",
+    "to_tensor",
+    "v1",
+]

@@ -1,0 +1,1 @@
+"""Backends for real runtimes. Each is run as `python -m opdiff.adapters.NAME`."""

@@ -1,0 +1,44 @@
+"""Between numpy arrays and `v1.Tensor`."""
+
+import math
+from typing import Any, TypeAlias
+
+import ml_dtypes  # noqa: F401 (teaches numpy the name "bfloat16")
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from opdiff import v1
+
+Array: TypeAlias = NDArray[Any]
+
+_NUMBERS: dict[str, int] = {
+    name.removeprefix("D_TYPE_").lower(): number for name, number in v1.DType.items() if number
+}
+_DTYPES = {number: np.dtype(name) for name, number in _NUMBERS.items()}
+
+
+def dtype_number(dtype: DTypeLike) -> int:
+    """The `v1.DType` of a numpy type or its name."""
+    name = np.dtype(dtype).name
+    if name not in _NUMBERS:
+        raise TypeError(f"opdiff has no type {name}; it has {', '.join(sorted(_NUMBERS))}")
+    return _NUMBERS[name]
+
+
+def to_tensor(array: Array | np.generic, name: str = "") -> Any:
+    """Takes any layout and byte order, but not Python's numbers and lists, which have no type."""
+    if not isinstance(array, np.ndarray | np.generic):
+        raise TypeError(f"found {type(array).__name__}; expected a numpy array")
+    number = dtype_number(array.dtype)
+    data = np.asarray(array, _DTYPES[number]).tobytes()
+    return v1.Tensor(name=name, dtype=number, dims=array.shape, data=data)
+
+
+def from_tensor(tensor: Any) -> Array:
+    """A writable array that owns its elements."""
+    if tensor.dtype not in _DTYPES:
+        raise ValueError(f"tensor '{tensor.name}': unknown type {tensor.dtype}")
+    dtype, dims, data = _DTYPES[tensor.dtype], list(tensor.dims), tensor.data
+    if min(dims, default=0) < 0 or len(data) != math.prod(dims) * dtype.itemsize:
+        raise ValueError(f"tensor '{tensor.name}': {len(data)} bytes do not fit {dtype}{dims}")
+    return np.frombuffer(data, dtype).reshape(dims).copy()

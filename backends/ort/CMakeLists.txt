@@ -4,6 +4,10 @@ find_package(re2 CONFIG REQUIRED)
 find_path(ORT_INCLUDE onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime
           REQUIRED)
 
-add_executable(opdiff-ort runtime.cc worker_main.cc)
+add_executable(opdiff-ort library.cc runtime.cc worker_main.cc)
 target_include_directories(opdiff-ort SYSTEM PRIVATE ${ORT_INCLUDE})
-target_link_libraries(opdiff-ort PRIVATE opdiff_worker onnxruntime::onnxruntime re2::re2)
+# The runtime is loaded and not linked, so that another build can take its place.
+target_compile_definitions(
+  opdiff-ort PRIVATE ORT_API_MANUAL_INIT
+  OPDIFF_ORT_LIBRARY="$<TARGET_FILE_NAME:onnxruntime::onnxruntime>")
+target_link_libraries(opdiff-ort PRIVATE opdiff_worker re2::re2 ${CMAKE_DL_LIBS})

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "onnx/onnx_pb.h"
 #include "onnxruntime_cxx_api.h"
 #include "onnxruntime_session_options_config_keys.h"
 #include "re2/re2.h"
@@ -53,7 +54,7 @@ Ort::Value ToValue(const Tensor& tensor) {
   return value;
 }
 
-absl::StatusOr<Tensor> FromValue(const Ort::Value& value) {
+absl::StatusOr<Tensor> FromValue(Ort::Value& value) {
   if (value == nullptr || !value.HasValue() || !value.IsTensor()) {
     return Unsupported("it is not a tensor");
   }
@@ -61,7 +62,7 @@ absl::StatusOr<Tensor> FromValue(const Ort::Value& value) {
   const std::optional<DType> dtype = DTypeFromOnnx(type.GetElementType());
   if (!dtype) return Unsupported("opdiff lacks its element type, ", type.GetElementType());
   return Tensor::FromBytes(*dtype, type.GetShape(),
-                           {static_cast<const char*>(value.GetTensorRawData()),
+                           {static_cast<const char*>(value.GetTensorMutableRawData()),
                             type.GetElementCount() * SizeOf(*dtype)});
 }
 
@@ -97,7 +98,7 @@ absl::StatusOr<std::vector<Tensor>> RunOnce(std::string_view model,
   const std::vector<std::string> names = session.GetOutputNames();
   std::vector<const char*> output_names;
   for (const std::string& name : names) output_names.push_back(name.c_str());
-  const std::vector<Ort::Value> results =
+  std::vector<Ort::Value> results =
       session.Run(Ort::RunOptions(nullptr), input_names.data(), values.data(), values.size(),
                   output_names.data(), output_names.size());
   std::vector<Tensor> outputs;
@@ -111,9 +112,39 @@ absl::StatusOr<std::vector<Tensor>> RunOnce(std::string_view model,
   return Explain(error);
 }
 
+// Every library that can be loaded reads these.
+constexpr int kPlainOpset = 13;
+constexpr int kPlainIrVersion = 7;
+// Ends the search in a build that checks neither.
+constexpr int kHighestTried = 100;
+
+bool Reads(int opset, int ir_version) try {
+  onnx::ModelProto model;
+  model.set_ir_version(ir_version);
+  model.add_opset_import()->set_version(opset);
+  onnx::ValueInfoProto& value = *model.mutable_graph()->add_input();
+  value.set_name("x");
+  value.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
+  *model.mutable_graph()->add_output() = value;
+  Load(model.SerializeAsString(), {.optimization = Optimization::kNone});
+  return true;
+} catch (const Ort::Exception&) {
+  return false;
+}
+
 }  // namespace
 
-std::string Version() { return Ort::GetVersionString(); }
+int NewestOpset() {
+  int opset = kPlainOpset;
+  while (opset < kHighestTried && Reads(opset + 1, kPlainIrVersion)) ++opset;
+  return opset;
+}
+
+int NewestIrVersion() {
+  int version = kPlainIrVersion;
+  while (version < kHighestTried && Reads(kPlainOpset, version + 1)) ++version;
+  return version;
+}
 
 std::vector<std::string> Passes() {
   return {

@@ -1,4 +1,4 @@
-// Runs models in ONNX Runtime's CPU provider, in this process.
+// Runs models in ONNX Runtime's CPU provider, in this process, once library.h has loaded it.
 #pragma once
 
 #include <string>
@@ -10,11 +10,9 @@
 
 namespace opdiff::ort {
 
-// The newest that the pinned release reads.
-inline constexpr int kNewestOpset = 25;
-inline constexpr int kNewestIrVersion = 13;
-
-std::string Version();
+// The newest that the loaded library reads. Its API does not say, so these try models on it.
+int NewestOpset();
+int NewestIrVersion();
 
 // The graph transformers and rewrite rules that can be disabled, about in the order they run.
 std::vector<std::string> Passes();

@@ -1,6 +1,9 @@
-// opdiff-ort: ONNX Runtime behind the service `Backend`.
+// opdiff-ort [LIBRARY]: ONNX Runtime behind the service `Backend`.
 #include <malloc.h>
 
+#include <iostream>
+
+#include "backends/ort/library.h"
 #include "backends/ort/runtime.h"
 #include "backends/outcome.h"
 #include "backends/worker.h"
@@ -18,12 +21,16 @@ absl::StatusOr<std::vector<Tensor>> RunCase(const v1::ModelCase& message,
 }
 
 class OrtService : public v1::Backend::Service {
+ public:
+  explicit OrtService(std::string version) : version_(std::move(version)) {}
+
+ private:
   grpc::Status Describe(grpc::ServerContext*, const v1::DescribeRequest*,
                         v1::DescribeResponse* response) override {
     response->set_name("ort");
-    response->set_version(ort::Version());
-    response->set_newest_opset(ort::kNewestOpset);
-    response->set_newest_ir_version(ort::kNewestIrVersion);
+    response->set_version(version_);
+    response->set_newest_opset(ort::NewestOpset());
+    response->set_newest_ir_version(ort::NewestIrVersion());
     response->set_accepts_untyped_outputs(true);
     for (const std::string& pass : ort::Passes()) response->add_passes(pass);
     v1::DescribeResponse::Operator& fused_conv = *response->add_operators();
@@ -41,14 +48,22 @@ class OrtService : public v1::Backend::Service {
     }
     return grpc::Status::OK;
   }
+
+  const std::string version_;
 };
 
 }  // namespace
 }  // namespace opdiff
 
-int main() {
+int main(int argc, char** argv) {
   // Fills new and freed memory, so that a read of either gives the same wrong answer every time.
   mallopt(M_PERTURB, 0xA5);
-  opdiff::OrtService service;
+  const absl::StatusOr<std::string> version =
+      opdiff::ort::LoadLibrary(argc > 1 ? argv[1] : OPDIFF_ORT_LIBRARY);
+  if (!version.ok()) {
+    std::cerr << version.status().message() << "\n";
+    return 2;
+  }
+  opdiff::OrtService service(*version);
   return opdiff::ServeWorker(service);
 }

@@ -1,0 +1,103 @@
+// Runs models in ONNX Runtime Web's WebAssembly build, on one thread.
+import * as ort from "onnxruntime-web";
+
+ort.env.logLevel = "fatal";
+ort.env.wasm.numThreads = 1;
+
+export const version = ort.env.versions.web;
+
+// The newest that the release in package.json reads.
+export const NEWEST_OPSET = 26;
+export const NEWEST_IR_VERSION = 13;
+
+// By DType. The JavaScript API has no bfloat16.
+export const TYPES = {
+  D_TYPE_FLOAT16: ["float16", Uint16Array],
+  D_TYPE_FLOAT32: ["float32", Float32Array],
+  D_TYPE_FLOAT64: ["float64", Float64Array],
+  D_TYPE_INT8: ["int8", Int8Array],
+  D_TYPE_INT16: ["int16", Int16Array],
+  D_TYPE_INT32: ["int32", Int32Array],
+  D_TYPE_INT64: ["int64", BigInt64Array],
+  D_TYPE_UINT8: ["uint8", Uint8Array],
+  D_TYPE_UINT16: ["uint16", Uint16Array],
+  D_TYPE_UINT32: ["uint32", Uint32Array],
+  D_TYPE_UINT64: ["uint64", BigUint64Array],
+  D_TYPE_BOOL: ["bool", Uint8Array],
+};
+
+const LEVELS = {
+  OPTIMIZATION_NONE: "disabled",
+  OPTIMIZATION_BASIC: "basic",
+  OPTIMIZATION_EXTENDED: "extended",
+};
+
+// The runtime admits most of its gaps under the code of any other failure. 9 is NOT_IMPLEMENTED.
+const ADMISSIONS = [
+  /ERROR_CODE: 9,/,
+  /\b(unsupported|unimplemented)\b/i,
+  /(\bnot|n't) (\w+ ){0,2}(support|supports|supported|implemented)\b/i,
+  /\bonly\b.{0,120}\bsupport(s|ed)?\b|\bsupport(s|ed|ing)?\b.{0,60}\bonly\b/i,
+  /have an implementation|is not a registered function\/op|No Op registered for/,
+  // For want of a kernel it has expanded the operator's function body, which lacks the type.
+  /Type Error: Type '[^']*' of input parameter .* is invalid/,
+];
+
+const SOURCE_FOLDER = /\/[^\s:]*\/([\w.-]+\.(?:cc|cpp|h|hpp):\d+)/g;
+
+function toRuntime({ dtype, dims, data }) {
+  if (!TYPES[dtype]) throw new Error(`unsupported input type ${dtype}`);
+  const [type, Elements] = TYPES[dtype];
+  // A copy, since the bytes of a message are not aligned.
+  return new ort.Tensor(type, new Elements(new Uint8Array(data).buffer), dims);
+}
+
+function fromRuntime({ type, dims, data }) {
+  const dtype = Object.keys(TYPES).find((key) => TYPES[key][0] === type);
+  if (!dtype) throw new Error(`unsupported output type ${type}`);
+  return { dtype, dims, data: Buffer.from(data.buffer, data.byteOffset, data.byteLength) };
+}
+
+/** Whether WebAssembly was left half-way: by a trap, an abort or a C++ exception. */
+const isFatal = (error) => error instanceof WebAssembly.RuntimeError || !(error instanceof Error);
+
+async function runOnce({ model, inputs }, graphOptimizationLevel) {
+  let session;
+  let result;
+  try {
+    session = await ort.InferenceSession.create(model, {
+      graphOptimizationLevel,
+      logSeverityLevel: 4,
+    });
+    const feeds = Object.fromEntries(inputs.map((input) => [input.name, toRuntime(input)]));
+    const values = await session.run(feeds, { logSeverityLevel: 4 });
+    const outputs = session.outputNames.map((name) => fromRuntime(values[name]));
+    result = { kind: "KIND_OUTPUTS", outputs };
+  } catch (error) {
+    if (isFatal(error)) throw error;
+    const message = error.message.replace(SOURCE_FOLDER, "$1").trim();
+    const lacking = ADMISSIONS.some((words) => words.test(message));
+    result = { kind: lacking ? "KIND_UNSUPPORTED" : "KIND_REJECTED", message };
+  }
+  await session?.release();
+  return result;
+}
+
+/** The CaseResult of a ModelCase. If this throws, the module is of no more use. */
+export async function run(modelCase, optimization) {
+  const level = LEVELS[optimization] ?? "all";
+  const result = await runOnce(modelCase, level);
+  // If the model runs as written, what is missing is something that the optimiser put in.
+  if (result.kind === "KIND_UNSUPPORTED" && level !== "disabled") {
+    const plain = await runOnce(modelCase, "disabled");
+    if (plain.kind === "KIND_OUTPUTS") result.kind = "KIND_REJECTED";
+  }
+  return result;
+}
+
+/** Compiles the module, which would otherwise count against the time of the first case. */
+export async function start() {
+  // There is no call for that alone. An empty model is refused once the module is up.
+  const { message } = await runOnce({ model: new Uint8Array(), inputs: [] }, "disabled");
+  if (!message.includes("ERROR_CODE")) throw new Error(message);
+}

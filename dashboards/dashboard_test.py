@@ -130,7 +130,7 @@ def test_status_and_note_by_keyboard(page, expect, served):
     expect(page.locator("td.title")).to_have_count(2)
     for key in ["j", "j", "Enter"]:
         page.keyboard.press(key)
-    expect(page.get_by_label("Status")).to_be_visible()
+    expect(page.get_by_role("button", name="Save")).to_be_visible()
     page.keyboard.press("s")
     for text in ["known", "https://example.org/issues/1", "seen upstream"]:
         page.keyboard.type(text)

@@ -174,6 +174,11 @@ void RequantizeCancels(Site& s) {
   }
 }
 
+// The int16 path truncates where it is asked to round.
+void ShiftWithoutRounding(Site& s) {
+  if (s.Is(kInt16)) s.Rerun({.attributes = {{"round", int64_t{0}}}});
+}
+
 const RegisterFaults kFaults({
     {"exp-polynomial", "precision", "Exp", ExpPolynomial},
     {"exp-clamp", "range", "Exp", ExpClamp},
@@ -187,6 +192,7 @@ const RegisterFaults kFaults({
     {"greater-or-equal-nan", "nan", "GreaterOrEqual", NotLess},
     {"equal-as-double", "detour", "Equal", Int64AsDouble},
     {"where-tail", "tail", "Where", WhereTail},
+    {"tosa-shift-round", "rounding", "ARITHMETIC_RIGHT_SHIFT", ShiftWithoutRounding},
     {"bit-shift-count", "dtype", "BitShift", ShiftCount},
     {"tanh-seam", "precision", "Tanh", TanhSeam},
     {"gelu-approximate", "attribute", "Gelu", GeluAlwaysExact},

@@ -90,7 +90,7 @@ def fuzz(reader: str, seeds: list[bytes], seconds: int, work: Path) -> bool:
     flags = {
         "max_total_time": seconds,
         "max_len": MAX_BYTES,
-        # A short file may ask for the largest tensors and the most work that the limits allow.
+        # A short graph may compute the largest tensors that the limits allow.
         "timeout": 300,
         "rss_limit_mb": 8192,
         "print_final_stats": 1,

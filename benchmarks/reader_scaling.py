@@ -154,7 +154,9 @@ def main() -> int:
         if dialect == "cann":  # It has no data, and each entry gives several cases.
             sizes = {"entries": [(args.nodes // 4 * scale, 1) for scale in (1, 10)]}
         else:
-            sizes["data"] = [(1, args.elements * scale) for scale in (1, 10)]
+            # Binary data is read too quickly to time at the usual size.
+            elements = args.elements * (8 if dialect == "onnx" else 1)
+            sizes["data"] = [(1, elements * scale) for scale in (1, 10)]
         for grows, pair in sizes.items():
             small, large = (cost(write(*size), args.repeats) for size in pair)
             line = f"{dialect:12} {grows:8}"

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/case.h"
+#include "core/limits.h"
 #include "ops/signature.h"
 
 namespace opdiff {
@@ -40,6 +41,8 @@ struct LoadOptions {
   // dimensions. Recorded outputs are then dropped. An unknown name, or a wrong type or shape, is
   // an error of the case that lists its inputs.
   std::vector<NamedTensor> inputs;
+  // Elements that are generated for all the cases of a file, or that it stores once and uses often.
+  int64_t max_elements = kMaxCaseElements;
 };
 
 // A file or an ONNX test folder is itself. Any other folder gives its files and ONNX test folders,

@@ -27,6 +27,9 @@ constexpr std::string_view kNextFile = "\n=====";
 // Larger cases are read, but writing them back would slow the fuzzer.
 constexpr int64_t kRoundTripElements = 1 << 12;
 
+// A short file may ask for millions of elements, which would leave time for few inputs.
+LoadOptions Small() { return {.max_elements = 1 << 14}; }
+
 void CheckSound(const LoadedFile& file) {
   CHECK_EQ(file.status.ok(), !file.cases.empty());
   for (const auto& [name, c] : file.cases) {
@@ -57,7 +60,7 @@ void FuzzFolder(std::string_view input) {
       WriteFile(folder / path, piece).IgnoreError();
     }
   }
-  for (const std::string& path : ExpandPath(folder)) CheckSound(LoadPath(path));
+  for (const std::string& path : ExpandPath(folder)) CheckSound(LoadPath(path, Small()));
   fs::remove_all(folder);
 }
 
@@ -68,7 +71,7 @@ bool Fuzz(std::string_view reader, std::string_view input) {
   } else if (reader == "folder") {
     FuzzFolder(input);
   } else {
-    const LoadedFile file = LoadBytes("input", input);
+    const LoadedFile file = LoadBytes("input", input, Small());
     CheckSound(file);
     return reader.empty() || file.dialect.empty() || file.dialect == reader;
   }

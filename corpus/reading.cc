@@ -144,8 +144,8 @@ void Reading::Add(std::string name, absl::StatusOr<Draft> draft, std::string_vie
 }
 
 absl::Status Reading::Charge(int64_t elements) {
-  if (elements > kMaxFileElements - elements_) {
-    return TooLarge("the file needs more than the limit of ", kMaxFileElements,
+  if (elements > options_.max_elements - elements_) {
+    return TooLarge("the file needs more than the limit of ", options_.max_elements,
                     " generated or repeated elements");
   }
   elements_ += elements;

@@ -15,9 +15,6 @@ namespace opdiff {
 
 inline constexpr int64_t kMaxFileCases = 1 << 16;
 
-// Elements that are generated for all the cases of a file, or that it stores once and uses often.
-inline constexpr int64_t kMaxFileElements = kMaxCaseElements;
-
 // A case as a file gives it.
 struct Draft {
   // Its inputs are those for which the file has data.
@@ -47,7 +44,7 @@ class Reading {
   // has several cases.
   void Add(std::string name, absl::StatusOr<Draft> draft, std::string_view place = "");
 
-  // Counts elements against kMaxFileElements, before they are allocated.
+  // Counts elements against the options' limit, before they are allocated.
   absl::Status Charge(int64_t elements);
 
   // Fails once the file has more than kMaxFileCases, and its reader should stop.

@@ -5,17 +5,29 @@
 #include <cmath>
 
 #include "core/case.h"
+#include "core/precision.h"
 #include "ops/real.h"
 
 namespace opdiff {
 
-// Half the digits of the least precise type among `outputs`, and at least `tolerance`.
-inline Tolerance LooseTolerance(absl::Span<const Tensor> outputs, Tolerance tolerance) {
+// Half the digits of the least precise type among `outputs` and in `precision`, and its extra
+// ULPs. At least `tolerance`.
+inline Tolerance LooseTolerance(absl::Span<const Tensor> outputs, Tolerance tolerance,
+                                const Precision& precision = {}) {
+  double coarsest = 1e-6;
+  if (precision.accumulator)
+    coarsest = std::max(coarsest, FormatOf(*precision.accumulator).epsilon);
+  if (precision.matmul != Precision::Operands::kExact) {
+    // TF32 has the digits of float16.
+    const bool brain = precision.matmul == Precision::Operands::kBFloat16;
+    coarsest = std::max(coarsest, FormatOf(brain ? DType::kBFloat16 : DType::kFloat16).epsilon);
+  }
   for (const Tensor& tensor : outputs) {
     if (!IsFloat(tensor.dtype())) continue;
-    const double half_digits = std::sqrt(std::max(FormatOf(tensor.dtype()).epsilon, 1e-6));
+    const double epsilon = FormatOf(tensor.dtype()).epsilon;
+    const double half_digits = std::sqrt(std::max(epsilon, coarsest));
     tolerance = {std::max(tolerance.absolute, half_digits),
-                 std::max(tolerance.relative, half_digits)};
+                 std::max(tolerance.relative, half_digits + precision.extra_ulps * epsilon)};
   }
   return tolerance;
 }

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "checker/compare.h"
+#include "ops/profile.h"
 
 namespace opdiff {
 namespace {
@@ -17,6 +18,12 @@ std::vector<Bounded> OutputsOf(const Case& c, const Evaluator& values) {
   std::vector<Bounded> outputs;
   for (const Output& output : c.outputs) outputs.push_back(*values.Find(output.name));
   return outputs;
+}
+
+// On a case that the strict bounds decide, and those of a profile leave open.
+Judgement LeftOpen(const Oracle& wide) {
+  return {Verdict::kUnjudged,
+          absl::StrCat("under the backend's precision profile, ", wide.status().message())};
 }
 
 }  // namespace
@@ -36,14 +43,19 @@ Judgement JudgeFailure(const Outcome& outcome) {
   }
 }
 
-Oracle::Oracle(Case c, Budget budget) : case_(std::move(c)), budget_(budget) {
+Oracle::Oracle(Case c, Budget budget, const Precision& precision)
+    : case_(std::move(c)), budget_(budget), precision_(precision) {
   Readings readings;
-  absl::StatusOr<Evaluator> values = Evaluate(case_, &readings, budget_);
+  absl::StatusOr<Evaluator> values = EvaluateUnder(precision_, case_, &readings, budget_);
   status_ = values.status();
   questions_ = std::move(readings.raised);
   if (!values.ok()) return;
   values_ = *std::move(values);
   expected_ = OutputsOf(case_, values_);
+}
+
+Oracle Oracle::Under(const Precision& precision) const {
+  return precision == precision_ ? *this : Oracle(case_, budget_, precision);
 }
 
 Decisiveness Oracle::CountDecisive() const {
@@ -66,7 +78,7 @@ const std::vector<Oracle::Alternative>& Oracle::Alternatives() const {
     const std::set<std::string> other = queue.front();
     if (!seen.insert(other).second) continue;
     Readings readings{.other = {other.begin(), other.end()}};
-    const absl::StatusOr<Evaluator> values = Evaluate(case_, &readings, budget_);
+    const absl::StatusOr<Evaluator> values = EvaluateUnder(precision_, case_, &readings, budget_);
     Alternative& alternative =
         alternatives_->emplace_back(absl::StrJoin(other, " Also: "), *other.begin());
     if (values.ok()) {
@@ -111,13 +123,32 @@ Judgement Oracle::Judge(const Outcome& outcome, Tolerance tolerance) const {
   return closer.value_or(judgement);
 }
 
-Judgement Oracle::JudgeRefusal(const Outcome& outcome) const {
+Judgement Oracle::JudgeUnder(const Precision& precision, const Outcome& outcome,
+                             Tolerance tolerance) const {
+  Judgement strict = Judge(outcome, tolerance);
+  const bool disputed = strict.verdict == Verdict::kDisputed;
+  if (precision == precision_ ||
+      !(disputed || strict.verdict == Verdict::kMismatch || strict.verdict == Verdict::kRejected)) {
+    return strict;
+  }
+  const Oracle wide = Under(precision);
+  if (!wide.status().ok()) return LeftOpen(wide);
+  Judgement judgement = wide.Judge(outcome, tolerance);
+  return disputed && IsFailure(judgement.verdict) ? strict : judgement;
+}
+
+Judgement Oracle::JudgeRefusal(const Outcome& outcome, const Precision& precision) const {
   if (outcome.kind == Outcome::Kind::kRejected) return {Verdict::kPass, outcome.detail};
   if (outcome.kind != Outcome::Kind::kOutputs) return JudgeFailure(outcome);
   for (const Alternative& alternative : Alternatives()) {
     if (alternative.expected.ok())
       return {Verdict::kDisputed, alternative.questions, Symptom::kNone,
               alternative.first_question};
+  }
+  if (precision != precision_) {
+    // The value that breaks the rule may itself be rounded.
+    const Oracle wide = Under(precision);
+    if (absl::IsFailedPrecondition(wide.status())) return LeftOpen(wide);
   }
   return {Verdict::kAcceptedInvalid, std::string(status_.message())};
 }

@@ -3,10 +3,12 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "backends/backend.h"
 #include "checker/verdict.h"
+#include "core/precision.h"
 #include "ops/evaluate.h"
 
 namespace opdiff {
@@ -22,7 +24,10 @@ Judgement JudgeFailure(const Outcome& outcome);
 // Not thread-safe.
 class Oracle {
  public:
-  explicit Oracle(Case c, Budget budget = {});
+  explicit Oracle(Case c, Budget budget = {}) : Oracle(std::move(c), budget, {}) {}
+
+  // The same case with the bounds of a backend that has declared `precision`. It is evaluated anew.
+  Oracle Under(const Precision& precision) const;
 
   const Case& subject() const { return case_; }
 
@@ -41,8 +46,12 @@ class Oracle {
   // Judges a backend on a case that it should run. `tolerance` is for recorded outputs.
   Judgement Judge(const Outcome& outcome, Tolerance tolerance = {}) const;
 
+  // Judges a backend by its profile. Only what the strict bounds refuse costs a second evaluation.
+  Judgement JudgeUnder(const Precision& precision, const Outcome& outcome,
+                       Tolerance tolerance = {}) const;
+
   // Judges a backend on an invalid case, which it should refuse.
-  Judgement JudgeRefusal(const Outcome& outcome) const;
+  Judgement JudgeRefusal(const Outcome& outcome, const Precision& precision = {}) const;
 
  private:
   struct Alternative {
@@ -51,10 +60,13 @@ class Oracle {
     absl::StatusOr<std::vector<Bounded>> expected;
   };
 
+  Oracle(Case c, Budget budget, const Precision& precision);
+
   const std::vector<Alternative>& Alternatives() const;
 
   Case case_;
   Budget budget_;
+  Precision precision_;
   absl::Status status_;
   Evaluator values_;
   std::vector<Bounded> expected_;

@@ -14,13 +14,19 @@ namespace {
 
 bool Ran(const Opinion& opinion) { return opinion.outcome.kind == Outcome::Kind::kOutputs; }
 
+// A backend with a precision profile is held to other bounds than the rest, and has no vote.
+bool Votes(const Opinion& opinion) {
+  return Ran(opinion) && opinion.backend.precision == Precision{};
+}
+
 // Without a specification there is no error bound. This compares `actual` with `model` loosely, at
 // half the digits of the least precise output type and at least `tolerance`.
 Judgement CompareLoosely(const Case& c, const std::vector<Tensor>& model,
-                         const std::vector<Tensor>& actual, Tolerance tolerance = {}) {
+                         const std::vector<Tensor>& actual, Tolerance tolerance = {},
+                         const Precision& precision = {}) {
   if (model.size() != c.outputs.size()) return {Verdict::kMismatch, "wrong number of outputs"};
   const std::vector<Bounded> expected(model.begin(), model.end());
-  return Compare(c, expected, actual, LooseTolerance(model, tolerance));
+  return Compare(c, expected, actual, LooseTolerance(model, tolerance, precision));
 }
 
 // The families that ran the case, or those among them that agree with `model`.
@@ -28,7 +34,7 @@ std::set<std::string> Families(const Case& c, const std::vector<Opinion>& opinio
                                const Opinion* model = nullptr) {
   std::set<std::string> families;
   for (const Opinion& opinion : opinions) {
-    if (!Ran(opinion) || opinion.backend.name == kReferenceBackend) continue;
+    if (!Votes(opinion) || opinion.backend.name == kReferenceBackend) continue;
     if (model == nullptr ||
         CompareLoosely(c, model->outcome.outputs, opinion.outcome.outputs).verdict ==
             Verdict::kPass) {
@@ -51,7 +57,7 @@ std::optional<Standard> FindStandard(const Case& c, const std::vector<Opinion>& 
   }
   const size_t voters = Families(c, opinions).size();
   for (const Opinion& opinion : opinions) {
-    if (!Ran(opinion)) continue;
+    if (!Votes(opinion)) continue;
     const std::set<std::string> agreeing = Families(c, opinions, &opinion);
     if (agreeing.size() < 2 || 2 * agreeing.size() <= voters) continue;
     return Standard{opinion.outcome.outputs,
@@ -73,8 +79,8 @@ void JudgeUnspecified(const Oracle& oracle, std::vector<Opinion>& opinions) {
     } else if (!standard || opinion.backend.name == kRecordedBackend) {
       judgement.detail = absl::StrCat(reason, standard ? "" : ", and there is no majority");
     } else {
-      judgement =
-          CompareLoosely(c, standard->outputs, opinion.outcome.outputs, c.recorded_tolerance);
+      judgement = CompareLoosely(c, standard->outputs, opinion.outcome.outputs,
+                                 c.recorded_tolerance, opinion.backend.precision);
       absl::StrAppend(&judgement.detail, judgement.detail.empty() ? "" : "; ", "judged ",
                       standard->source, " (", reason, ")");
     }
@@ -85,7 +91,7 @@ void JudgeUnspecified(const Oracle& oracle, std::vector<Opinion>& opinions) {
 void BlameReference(const Oracle& oracle, std::vector<Opinion>& opinions) {
   const Opinion* model = nullptr;
   for (const Opinion& opinion : opinions) {
-    if (!Ran(opinion) || opinion.backend.name == kReferenceBackend) continue;
+    if (!Votes(opinion) || opinion.backend.name == kReferenceBackend) continue;
     if (opinion.judgement.verdict != Verdict::kMismatch) return;
     model = &opinion;
   }
@@ -94,6 +100,13 @@ void BlameReference(const Oracle& oracle, std::vector<Opinion>& opinions) {
   if (families.size() < (families.contains(kHighwayBackend) ? 2 : 3) ||
       Families(oracle.subject(), opinions, model) != families) {
     return;
+  }
+  // Whatever it has declared, a backend that meets the strict bounds bears the reference out.
+  for (const Opinion& opinion : opinions) {
+    if (Ran(opinion) && !Votes(opinion) &&
+        oracle.Judge(opinion.outcome).verdict == Verdict::kPass) {
+      return;
+    }
   }
   const std::string agreed =
       absl::StrCat(absl::StrJoin(families, ", "), " agree against opdiff's reference: ");
@@ -115,11 +128,12 @@ void JudgeAll(const Oracle& oracle, std::vector<Opinion>& opinions) {
   if (absl::IsUnimplemented(oracle.status())) return JudgeUnspecified(oracle, opinions);
   for (Opinion& opinion : opinions) {
     const bool recorded = opinion.backend.name == kRecordedBackend;
+    const Precision& precision = opinion.backend.precision;
     opinion.judgement =
         absl::IsInvalidArgument(oracle.status())
-            ? oracle.JudgeRefusal(opinion.outcome)
-            : oracle.Judge(opinion.outcome,
-                           recorded ? oracle.subject().recorded_tolerance : Tolerance{});
+            ? oracle.JudgeRefusal(opinion.outcome, precision)
+            : oracle.JudgeUnder(precision, opinion.outcome,
+                                recorded ? oracle.subject().recorded_tolerance : Tolerance{});
   }
   BlameReference(oracle, opinions);
 }

@@ -22,6 +22,7 @@ struct Opinion {
 //   or else by a majority of backend families.
 // - If every independent backend agrees against the reference, it is the reference that is
 //   flagged, in an opinion added for it if need be.
+// - Each backend is held to its own precision profile. One that has a profile has no vote.
 // - On an invalid case, a backend passes by refusing it.
 void JudgeAll(const Oracle& oracle, std::vector<Opinion>& opinions);
 

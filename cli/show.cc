@@ -10,6 +10,7 @@
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/explanation_text.h"
 #include "service/lifecycle.h"
+#include "wire/precision.h"
 
 namespace opdiff::cli {
 namespace {
@@ -57,6 +58,15 @@ Json ListJson(const Field& field) {
   return std::vector(field.begin(), field.end());
 }
 
+absl::StatusOr<Json> PrecisionJson(const v1::Precision& message) {
+  constexpr const char* kOperands[] = {"", "tf32", "bfloat16", "float16"};
+  ABSL_ASSIGN_OR_RETURN(const Precision precision, FromProto(message));
+  Json json = {{"accumulator", nullptr}, {"matmul", nullptr}, {"extra_ulps", precision.extra_ulps}};
+  if (precision.accumulator) json["accumulator"] = Name(*precision.accumulator);
+  if (precision.matmul != Precision::Operands::kExact) json["matmul"] = kOperands[message.matmul()];
+  return json;
+}
+
 absl::StatusOr<Json> ExplanationJson(const v1::Finding& finding) {
   const v1::Explanation& why = finding.explanation();
   Json json = {{"conditions", ListJson(why.conditions())},
@@ -74,6 +84,7 @@ absl::StatusOr<Json> ExplanationJson(const v1::Finding& finding) {
                {"failed_runs", why.failed_runs()},
                {"flaky", why.failed_runs() < why.runs()},
                {"text", Json::object()}};
+  ABSL_ASSIGN_OR_RETURN(json["precision"], PrecisionJson(why.precision()));
   if (why.has_passing_case()) {
     ABSL_ASSIGN_OR_RETURN(const Case passing, FromProto(why.passing_case()));
     json["passing_case"] = Json::parse(WriteCaseJson(passing));

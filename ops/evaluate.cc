@@ -1,6 +1,7 @@
 #include "ops/evaluate.h"
 
 #include "absl/container/node_hash_map.h"
+#include "ops/profile.h"
 #include "ops/validate.h"
 
 namespace opdiff {
@@ -68,7 +69,7 @@ absl::Status Evaluator::Run(const Node& node, int opset) {
 
   std::vector<Bounded> outputs;
   for (const TensorType& type : *types) outputs.emplace_back(Tensor(type));
-  ABSL_RETURN_IF_ERROR(op->reference(call, {inputs, absl::MakeSpan(outputs)}));
+  ABSL_RETURN_IF_ERROR(BoundOutputs(*op, call, {inputs, absl::MakeSpan(outputs)}));
   ABSL_RETURN_IF_ERROR(CheckControls(call, inputs));
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!node.outputs[i].empty()) values_.insert_or_assign(node.outputs[i], std::move(outputs[i]));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "ops/leeway.h"
+
 namespace opdiff {
 namespace {
 
@@ -76,23 +78,41 @@ void Stretch(Real& x, double error) {
   if (std::isfinite(x.hi)) x.hi += error;
 }
 
+// Whether every arrangement of the chain is exact in `format`.
+bool Fits(const Real& x, const FloatFormat& format) {
+  return x.grain >= format.min_normal && x.magnitude <= format.max &&
+         x.magnitude < x.grain * (2 / format.epsilon);
+}
+
+// What a chain is to a precision profile: nothing, a sum that it accumulates, or such a sum with a
+// factor that may move into or out of its operands before they are rounded.
+enum class Role : uint8_t { kPlain, kSum, kScaledSum };
+
+Role RoleOf(const Real& a, const Real& b, Role folded) {
+  return leeway.folds && a.roundings + b.roundings > 0 ? folded : Role::kPlain;
+}
+
 // Adds the error of any arrangement of the chain, then the last rounding.
-Real Finish(Real x) {
-  const FloatFormat& format = *x.format;
-  const bool exact = x.grain >= format.min_normal && x.magnitude <= format.max &&
-                     x.magnitude < x.grain * (2 / format.epsilon);
-  if (!exact && x.roundings > 1 && !x.only_nan()) {
+Real Finish(Real x, Role role) {
+  const FloatFormat& format = role == Role::kPlain ? *x.format : AccumulatorOf(*x.format);
+  // Terms are also rounded on their way into a narrower accumulator.
+  const int32_t roundings = x.roundings + (&format == x.format ? 0 : 1);
+  const bool rescaled =
+      role == Role::kScaledSum && leeway.operands != nullptr && !Fits(x, *leeway.operands);
+  const bool exact = Fits(x, format) && !rescaled;
+  if (!exact && roundings > 1 && !x.only_nan()) {
     // In float64 the reference's own error is as large as the implementation's.
     const double unit = format.epsilon * (format.dtype == DType::kFloat64 ? 1.01 : 0.505);
     const double flushed = x.grain < format.min_normal ? format.min_normal : 0;
-    const double error = x.roundings * (unit * x.magnitude + flushed);
+    double error = roundings * (unit * x.magnitude + flushed);
+    if (rescaled) error += leeway.operand_error * (2 + leeway.operand_error) * x.magnitude;
     if (x.magnitude + error > format.max) {
       // Some order overflows. Terms of both signs can then meet as inf - inf.
       // A huge term hides smaller opposed ones in the reference's own rounding.
       const double hidden = x.magnitude * 0x1p-52 * x.roundings;
       const double opposed = (x.magnitude - Smallest(x)) / 2 + hidden;
       if (!Finite(x) || !(opposed <= format.max) || opposed > x.magnitude / 8) {
-        return Real::Anything(format.dtype, x.value);
+        return Real::Anything(x.dtype(), x.value);
       }
       Include(x, std::copysign(kInf, x.lo));
     }
@@ -128,8 +148,8 @@ Real WithInfiniteFactor(Real result, const Real& x) {
 }
 
 // Folding a scale into weights, as optimisers do, can overflow where the graph as written does not.
-Real FinishRegrouped(const Real& chain) {
-  Real x = Finish(chain);
+Real FinishRegrouped(const Real& chain, Role role) {
+  Real x = Finish(chain, role);
   if (x.roundings < 2 || x.reach <= x.format->max || !Finite(x)) return x;
   if (x.Contains(0) || x.magnitude > 1.25 * Smallest(x)) return Real::Anything(x.dtype(), x.value);
   Include(x, std::copysign(kInf, x.lo));
@@ -214,7 +234,7 @@ Real operator+(const Real& a, const Real& b) {
   if (sum.only_nan() && std::isinf(sum.magnitude) && !a.only_nan() && !b.only_nan()) {
     return Real::Anything(a.dtype(), sum.value);
   }
-  return Finish(sum);
+  return Finish(sum, RoleOf(a, b, Role::kSum));
 }
 
 Real operator-(const Real& a, const Real& b) { return a + -b; }
@@ -225,8 +245,10 @@ Real operator*(const Real& a, const Real& b) {
   // A factor may be multiplied into one sum, but two sums are not multiplied out.
   product.magnitude = std::max(a.magnitude * Largest(b), Largest(a) * b.magnitude);
   if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
-  if (IsInfinite(b)) return WithInfiniteFactor(Finish(product), a);
-  return IsInfinite(a) ? WithInfiniteFactor(Finish(product), b) : FinishRegrouped(product);
+  const Role role = RoleOf(a, b, Role::kScaledSum);
+  if (IsInfinite(b)) return WithInfiniteFactor(Finish(product, role), a);
+  if (IsInfinite(a)) return WithInfiniteFactor(Finish(product, role), b);
+  return FinishRegrouped(product, role);
 }
 
 Real operator/(const Real& a, const Real& b) {
@@ -254,7 +276,7 @@ Real operator/(const Real& a, const Real& b) {
     quotient.grain = 0;
   }
   if (std::isnan(quotient.grain)) quotient.grain = 0;
-  return FinishRegrouped(quotient);
+  return FinishRegrouped(quotient, RoleOf(a, b, Role::kScaledSum));
 }
 
 Real operator-(const Real& a) {
@@ -373,9 +395,10 @@ Real RealSum::Total() const {
   if (std::isinf(total_.magnitude)) return Real::Anything(total_.dtype(), total_.value);
   Real total = total_;
   total.roundings = std::max(terms_ - 1 + term_roundings_, 1);
-  if (unscaled_ <= total.format->max) return Finish(total);
+  const Role role = unscaled_ > 0 ? Role::kScaledSum : Role::kSum;
+  if (unscaled_ <= total.format->max) return Finish(total, role);
   total.reach = unscaled_;
-  return FinishRegrouped(total);
+  return FinishRegrouped(total, role);
 }
 
 }  // namespace opdiff

@@ -5,6 +5,7 @@
 #include "service/screening.h"
 #include "service/services.h"
 #include "wire/messages.h"
+#include "wire/precision.h"
 #include "wire/rpc.h"
 
 namespace opdiff {
@@ -57,15 +58,16 @@ class CheckerService final : public v1::Checker::Service {
   }
 
   static absl::Status Judge(const v1::JudgeRequest& request, v1::Judgement& response) {
+    ABSL_ASSIGN_OR_RETURN(const Precision precision, FromProto(request.precision()));
     Outcome outcome;
     for (const v1::Tensor& message : request.outputs()) {
       ABSL_ASSIGN_OR_RETURN(Tensor output, At("outputs", FromProto(message)));
       outcome.outputs.push_back(std::move(output));
     }
     const absl::StatusOr<Oracle> oracle = Admit(request.case_());
-    response = oracle.ok()
-                   ? ToProto(Opinion{.judgement = oracle->Judge(outcome)}, oracle->subject())
-                   : InvalidCase(oracle.status());
+    response = oracle.ok() ? ToProto(Opinion{.judgement = oracle->JudgeUnder(precision, outcome)},
+                                     oracle->subject())
+                           : InvalidCase(oracle.status());
     return absl::OkStatus();
   }
 

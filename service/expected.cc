@@ -6,6 +6,7 @@
 #include "fuzzers/triage/probe.h"
 #include "service/screening.h"
 #include "wire/messages.h"
+#include "wire/precision.h"
 
 namespace opdiff {
 namespace {
@@ -21,13 +22,16 @@ bool BreaksTheOracle(const v1::Finding& finding) {
 
 void AddExpected(v1::GetFindingResponse& found) {
   if (found.examples().empty() || BreaksTheOracle(found.finding())) return;
-  const absl::StatusOr<Oracle> oracle = Admit(found.examples(0));
-  if (!oracle.ok() || !oracle->status().ok()) return;
-  for (int k = 0; k < std::ssize(oracle->expected()); ++k) {
-    const Bounded& bounds = oracle->expected()[k];
+  const absl::StatusOr<Oracle> strict = Admit(found.examples(0));
+  const absl::StatusOr<Precision> precision = FromProto(found.finding().explanation().precision());
+  if (!strict.ok() || !precision.ok()) return;
+  const Oracle oracle = strict->Under(*precision);
+  if (!oracle.status().ok()) return;
+  for (int k = 0; k < std::ssize(oracle.expected()); ++k) {
+    const Bounded& bounds = oracle.expected()[k];
     const int64_t count = std::min(bounds.size(), kMaxElements);
     v1::ExpectedOutput& expected = *found.add_expected();
-    *expected.mutable_nominal() = ToProto(bounds.nominal(), oracle->subject().outputs[k].name);
+    *expected.mutable_nominal() = ToProto(bounds.nominal(), oracle.subject().outputs[k].name);
     for (int64_t i = 0; i < count; ++i) expected.add_legal(bounds.Describe(i));
     for (const v1::Judgement& opinion : found.finding().explanation().opinions()) {
       if (k >= opinion.outputs_size()) continue;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "checker/verdict.h"
 #include "fuzzers/triage/describe.h"
+#include "wire/precision.h"
 
 namespace opdiff {
 namespace {
@@ -56,6 +57,13 @@ std::string RepeatsText(const v1::Explanation& why) {
                          100.0 * why.failed_runs() / why.runs());
 }
 
+std::string PrecisionText(const v1::Explanation& why) {
+  const absl::StatusOr<Precision> precision = FromProto(why.precision());
+  if (!why.has_precision() || !precision.ok()) return "";
+  if (*precision == Precision{}) return "judged strictly; the backend declared no profile";
+  return "judged as the backend declared: " + ToString(*precision);
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> ExplanationText(const v1::Finding& finding) {
@@ -73,6 +81,7 @@ std::vector<std::pair<std::string, std::string>> ExplanationText(const v1::Findi
       {"Optimisation", OptimizationText(why)},
       {"SIMD targets",
        why.targets().empty() ? "" : "fails on " + absl::StrJoin(why.targets(), ", ")},
+      {"Precision", PrecisionText(why)},
       {"Repeats", RepeatsText(why)}};
   std::erase_if(lines, [](const auto& line) { return line.second.empty(); });
   return lines;

@@ -10,6 +10,7 @@
 #include "service/export_parts.h"
 #include "service/findings.h"
 #include "wire/messages.h"
+#include "wire/precision.h"
 
 namespace opdiff {
 namespace {
@@ -74,14 +75,17 @@ absl::StatusOr<std::vector<Tensor>> OtherOutputs(const Exhibit& exhibit) {
 }
 
 absl::Status FindExpected(const Oracle& oracle, Exhibit& exhibit) {
-  if (oracle.status().ok()) {
-    exhibit.expected = oracle.expected();
+  ABSL_ASSIGN_OR_RETURN(const Precision precision,
+                        FromProto(exhibit.finding.explanation().precision()));
+  if (const Oracle declared = oracle.Under(precision); declared.status().ok()) {
+    exhibit.expected = declared.expected();
     exhibit.basis = Exhibit::Basis::kSpecification;
   } else if (absl::IsInvalidArgument(oracle.status())) {
     exhibit.broken_rule = ToUtf8(oracle.status().message());
   } else if (absl::IsUnimplemented(oracle.status())) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, OtherOutputs(exhibit));
-    const Tolerance tolerance = LooseTolerance(outputs, exhibit.smallest.recorded_tolerance);
+    const Tolerance tolerance =
+        LooseTolerance(outputs, exhibit.smallest.recorded_tolerance, precision);
     for (const Tensor& output : outputs) {
       Bounded& legal = exhibit.expected.emplace_back(output);
       for (int64_t i = 0; IsFloat(output.dtype()) && i < output.size(); ++i) {

@@ -10,6 +10,7 @@
 #include "service/lifecycle.h"
 #include "service/state.h"
 #include "wire/messages.h"
+#include "wire/precision.h"
 
 namespace opdiff {
 namespace {
@@ -100,6 +101,7 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
     return Invalid("a failure has the verdict ", finding.verdict(),
                    "; expected one that blames a backend, or disputed");
   }
+  ABSL_RETURN_IF_ERROR(FromProto(finding.explanation().precision()).status());
   v1::VersionResult seen;
   seen.set_backend(finding.backend());
   seen.set_backend_version(finding.backend_version());

@@ -1,5 +1,6 @@
 #include "service/server.h"
 
+#include "fuzzers/triage/reducer.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
@@ -38,6 +39,44 @@ TEST_F(ServerTest, JudgesOutputsFromElsewhere) {
   *request.add_outputs() = ToProto(F32({1}, {2}));
   EXPECT_EQ(Rpc(server_->Channel(), &v1::Checker::Stub::Judge, request)->judgement().verdict(),
             v1::VERDICT_MISMATCH);
+}
+
+TEST_F(ServerTest, JudgesByThePrecisionInTheRequest) {
+  v1::JudgeRequest request;
+  *request.mutable_case_() = ToProto(OneNode("ReduceSum", {F32({2}, {2048, 1})}));
+  *request.add_outputs() = ToProto(F32({1}, {2048}));
+  const auto judge = [&] { return Rpc(server_->Channel(), &v1::Checker::Stub::Judge, request); };
+  EXPECT_EQ(judge()->judgement().verdict(), v1::VERDICT_MISMATCH);
+  request.mutable_precision()->set_accumulator(v1::D_TYPE_FLOAT16);
+  EXPECT_EQ(judge()->judgement().verdict(), v1::VERDICT_PASS);
+  request.mutable_precision()->set_extra_ulps(-1);
+  EXPECT_TRUE(absl::IsInvalidArgument(judge().status()));
+}
+
+TEST_F(ServerTest, AFindingsLegalValuesFollowItsPrecision) {
+  v1::CreateCampaignRequest create;
+  create.mutable_settings()->set_max_nodes(1);
+  v1::ReportRequest report;
+  report.set_campaign_id(
+      Rpc(server_->Channel(), &v1::Campaigns::Stub::CreateCampaign, create)->id());
+  *report.add_failures() = DescribeAsItIs(
+      OneNode("MatMul", {F32({1}, {2049}), F32({1}, {3})}),
+      {.name = "npu", .family = "npu", .precision = {.matmul = Precision::Operands::kFloat16}},
+      {Verdict::kMismatch}, "one cause");
+  ASSERT_TRUE(Rpc(server_->Channel(), &v1::Campaigns::Stub::Report, report).ok());
+
+  v1::GetFindingRequest get;
+  get.set_id(Rpc(server_->Channel(), &v1::Triage::Stub::ListFindings, v1::ListFindingsRequest())
+                 ->findings(0)
+                 .id());
+  EXPECT_EQ(Rpc(server_->Channel(), &v1::Triage::Stub::GetFinding, get)->expected(0).legal(0),
+            "[6144, 6147]");
+  v1::ExportFindingRequest request;
+  request.set_id(get.id());
+  const auto exported = Rpc(server_->Channel(), &v1::Triage::Stub::ExportFinding, request).value();
+  EXPECT_THAT(exported.files(0).content(), HasSubstr("float16 matmul operands"));
+  ASSERT_EQ(exported.files(1).path(), "repro.py");
+  EXPECT_THAT(exported.files(1).content(), HasSubstr("6144"));
 }
 
 TEST_F(ServerTest, ARequestCannotStartAProgram) {

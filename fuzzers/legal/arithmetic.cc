@@ -11,6 +11,12 @@ double Arithmetic::MulAdd(double a, double b, double c) const {
 }
 
 double Arithmetic::Sum(absl::Span<const Term> terms) const {
+  if (accumulator_ && SizeOf(*accumulator_) < SizeOf(format_.dtype)) {
+    const Arithmetic narrow(*accumulator_, summation_);
+    std::vector<Term> products;
+    for (const Term& term : terms) products.push_back({narrow.Mul(term.a, term.b)});
+    return narrow.Sum(products);
+  }
   if (summation_ == Summation::kPairwise && terms.size() > 1) {
     const size_t half = terms.size() / 2;
     return Add(Sum(terms.first(half)), Sum(terms.subspan(half)));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -26,10 +27,12 @@ struct Term {
 // bits of a narrower type, so rounding its result again gives the correctly rounded one.
 class Arithmetic {
  public:
-  Arithmetic(DType dtype, Summation summation) : format_(FormatOf(dtype)), summation_(summation) {}
+  // Sums are kept in `accumulator` if that is narrower than the type.
+  Arithmetic(DType dtype, Summation summation, std::optional<DType> accumulator = std::nullopt)
+      : format_(FormatOf(dtype)), summation_(summation), accumulator_(accumulator) {}
 
   // The same way of summing in another type.
-  Arithmetic In(DType dtype) const { return {dtype, summation_}; }
+  Arithmetic In(DType dtype) const { return {dtype, summation_, accumulator_}; }
 
   double Round(double x) const { return format_.Round(x); }
   double Add(double a, double b) const { return Round(a + b); }
@@ -48,6 +51,7 @@ class Arithmetic {
  private:
   const FloatFormat& format_;
   Summation summation_;
+  std::optional<DType> accumulator_;
 };
 
 }  // namespace opdiff::legal

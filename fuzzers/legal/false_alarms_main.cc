@@ -11,11 +11,13 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "corpus/case_json.h"
+#include "fuzzers/legal/profiled.h"
 #include "fuzzers/legal/survey.h"
 
 ABSL_FLAG(uint64_t, cases, 10000, "How many cases to generate; half are graphs");
 ABSL_FLAG(uint64_t, seed, 1, "Names the cases");
 ABSL_FLAG(std::vector<std::string>, ops, {}, "Operators or families; all if empty");
+ABSL_FLAG(bool, profiles, false, "Judge the backends that declare a precision profile instead");
 ABSL_FLAG(std::string, out, "build/false-alarms", "The folder for the cases that are listed");
 
 namespace opdiff::legal {
@@ -55,7 +57,12 @@ int Main() {
   const uint64_t cases = absl::GetFlag(FLAGS_cases);
   const uint64_t seed = absl::GetFlag(FLAGS_seed);
   CaseStream stream(*ops, seed);
-  Survey survey(MakeCorrectBackends());
+  std::vector<std::unique_ptr<Backend>> backends = MakeCorrectBackends();
+  if (absl::GetFlag(FLAGS_profiles)) {
+    backends.resize(1);
+    for (const Profile& profile : Profiles()) backends.push_back(MakeProfiledBackend(profile));
+  }
+  Survey survey(std::move(backends));
   std::map<std::string, int> listed;
   int64_t alarming = 0;
   const absl::Time start = absl::Now();

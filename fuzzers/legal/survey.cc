@@ -88,9 +88,12 @@ std::vector<Alarm> Survey::Add(const Case& c) {
   for (size_t i = 0; i < backends_.size(); ++i) {
     Tally& tally = tallies_[i];
     const Outcome outcome = std::move(backends_[i]->Run({&c, 1}, {})[0]);
+    const Precision& precision = backends_[i]->info().precision;
+    const bool strict = precision == Precision{};
+    if (!strict) Accumulate(tally.decisive, oracle.Under(precision).CountDecisive());
     if (i == 0) of_first = oracle.Judge(first = outcome);
     const bool same = outcome.kind == first.kind && outcome.outputs == first.outputs;
-    const Judgement judgement = same ? of_first : oracle.Judge(outcome);
+    const Judgement judgement = same && strict ? of_first : oracle.JudgeUnder(precision, outcome);
     if (!same) ++tally.different;
     if (judgement.verdict == Verdict::kPass) {
       ++tally.passed;
@@ -116,8 +119,11 @@ std::string Survey::Report() const {
                           tally.passed, tally.disputed, tally.skipped, tally.different);
   }
   absl::StrAppend(&report, "\nDecisive output elements\n", ShareLine("Single nodes", single_nodes_),
-                  ShareLine("Five-node graphs", five_nodes_),
-                  "\nThe least decisive single nodes\n");
+                  ShareLine("Five-node graphs", five_nodes_));
+  for (const Tally& tally : tallies_) {
+    if (tally.decisive.elements > 0) report += ShareLine(tally.backend, tally.decisive);
+  }
+  report += "\nThe least decisive single nodes\n";
   std::vector<std::pair<std::string, Decisiveness>> ranked(by_operator_.begin(),
                                                            by_operator_.end());
   std::erase_if(ranked, [](const auto& entry) { return entry.second.elements == 0; });

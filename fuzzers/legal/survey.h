@@ -51,6 +51,8 @@ struct Tally {
   int64_t skipped = 0;
   // Cases whose outputs are not those of the first backend, bit for bit.
   int64_t different = 0;
+  // Of a backend with a precision profile, by its bounds.
+  Decisiveness decisive;
 };
 
 double Share(const Decisiveness& count);

@@ -8,6 +8,7 @@
 #include "fuzzers/triage/probe.h"
 #include "fuzzers/triage/traits.h"
 #include "wire/messages.h"
+#include "wire/precision.h"
 
 namespace opdiff {
 namespace {
@@ -131,6 +132,7 @@ v1::Failure DescribeFailure(const Case& c, const BackendInfo& backend, const Jud
   for (std::string& words : Conditions(trigger, /*brief=*/false)) {
     explanation.add_conditions(std::move(words));
   }
+  *explanation.mutable_precision() = ToProto(backend.precision);
   v1::Failure failure;
   *failure.mutable_trigger() = std::move(trigger);
   *failure.mutable_example() = ToProto(c);

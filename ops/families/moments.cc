@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/leeway.h"
+
 namespace opdiff {
 namespace {
 
@@ -20,7 +22,7 @@ Real InType(DType dtype, const Real& x) {
 }
 
 Moments MomentsOf(DType dtype, absl::Span<const Real> row) {
-  const FloatFormat& format = FormatOf(dtype);
+  const FloatFormat& format = AccumulatorOf(FormatOf(dtype));
   const auto count = static_cast<double>(row.size());
   double mean = 0;
   double magnitude = 0;
@@ -46,13 +48,14 @@ Moments MomentsOf(DType dtype, absl::Span<const Real> row) {
   Moments moments = {Real::Anything(dtype, mean), Real::Anything(dtype, variance)};
   // Some deviation is inf - inf.
   if (infinite) moments.variance = Real::Element(dtype, NAN);
-  const double unit = UnitRoundoff(dtype);
+  const double unit = UnitRoundoff(format.dtype);
   const double growth = std::pow(1 + unit, count + 3);
   // The bounds are centred on the nominal values, and an element that may be NaN need not be.
   if (row.empty() || std::isnan(mean) || !(magnitude * growth < format.max)) return moments;
 
   // Either a sum, or a running mean that each element moves by (x - mean) / k.
-  const double rounding = count == 1 ? 0 : unit * (magnitude + 2 * largest);
+  const double rounding =
+      count == 1 && format.dtype == dtype ? 0 : unit * (magnitude + 2 * largest);
   const double drift = rounding + count * format.min_normal;
   const double off = drift + std::sqrt(doubt);
   moments.mean = Real::Between(dtype, mean, mean - off, mean + off, nan);
@@ -69,12 +72,13 @@ Moments MomentsOf(DType dtype, absl::Span<const Real> row) {
 
 Real OnePassVariance(const Moments& moments, int64_t count) {
   const DType dtype = moments.mean.dtype();
+  const FloatFormat& format = AccumulatorOf(FormatOf(dtype));
   const double mean_square = Square(Abs(moments.mean).hi) + moments.variance.hi;
   const auto terms = static_cast<double>(count);
-  if (!(terms * mean_square < FormatOf(dtype).max)) {
+  if (!(terms * mean_square < format.max)) {
     return Real::Anything(dtype, moments.variance.value);
   }
-  return Widened(moments.variance, 3 * (terms + 2) * UnitRoundoff(dtype) * mean_square);
+  return Widened(moments.variance, 3 * (terms + 2) * UnitRoundoff(format.dtype) * mean_square);
 }
 
 Real InverseDeviation(const Real& variance, double epsilon) {

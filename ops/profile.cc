@@ -1,0 +1,187 @@
+#include "ops/profile.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <initializer_list>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ops/leeway.h"
+
+namespace opdiff {
+namespace {
+
+// The exponents of float32 and the significand of float16. FloatFormat::Round does not serve it.
+constexpr FloatFormat kTf32{DType::kFloat32, 11, 0x1p-10, 0x1p-126, 0x1.ffcp127};
+
+// An evaluation under a profile.
+struct Profiled {
+  Precision precision;
+  // The results of matrix products and convolutions, and of what may be folded into them.
+  std::set<std::string> products;
+};
+
+constinit thread_local Profiled* active = nullptr;
+
+bool OneOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+const FloatFormat* OperandFormat(Precision::Operands operands) {
+  switch (operands) {
+    case Precision::Operands::kTf32:
+      return &kTf32;
+    case Precision::Operands::kBFloat16:
+      return &FormatOf(DType::kBFloat16);
+    case Precision::Operands::kFloat16:
+      return &FormatOf(DType::kFloat16);
+    case Precision::Operands::kExact:
+      break;
+  }
+  return nullptr;
+}
+
+// The distance between the values of a format at `x`.
+double Ulp(const FloatFormat& format, double x) {
+  return std::ldexp(format.epsilon, std::ilogb(std::max(std::fabs(x), format.min_normal)));
+}
+
+void Include(Real& x, double candidate) {
+  x.lo = std::min(x.lo, candidate);
+  x.hi = std::max(x.hi, candidate);
+  if (std::isfinite(candidate)) x.magnitude = std::max(x.magnitude, std::fabs(candidate));
+}
+
+// Tensor cores drop the low bits of a float32, and conversions round ties away or to even.
+void IncludeTf32(Real& x, double value) {
+  const double step = Ulp(kTf32, value);
+  const double nearest = std::round(value / step) * step;
+  Include(x, std::trunc(value / step) * step);
+  Include(x, std::fabs(nearest) > kTf32.max ? std::copysign(INFINITY, value) : nearest);
+}
+
+// Each element as it is or rounded to `format`, directly or by way of float32.
+Bounded MaybeRounded(const Bounded& operand, const FloatFormat& format) {
+  Bounded rounded = operand;
+  for (int64_t i = 0; i < operand.size(); ++i) {
+    const Real x = operand.Get<Real>(i);
+    Real wide = x;
+    for (const double end : {x.lo, x.hi}) {
+      if (!std::isfinite(end)) continue;
+      for (const double value : {end, FormatOf(DType::kFloat32).Round(end)}) {
+        if (&format == &kTf32 && std::isfinite(value)) {
+          IncludeTf32(wide, value);
+        } else {
+          Include(wide, format.Round(value));
+        }
+      }
+      if (std::fabs(end) < format.min_normal) Include(wide, 0);
+    }
+    if (wide.lo == x.lo && wide.hi == x.hi) continue;
+    wide.grain = 0;
+    rounded.Set(i, wide);
+  }
+  return rounded;
+}
+
+Real WidenedByUlps(const Real& x, double ulps) {
+  const FloatFormat& format = *x.format;
+  Real wide = x;
+  for (const double end : {x.lo, x.hi}) {
+    if (!std::isfinite(end)) continue;
+    // Steps are twice as long past a power of two.
+    const double farthest = std::min(std::fabs(end) + ulps * Ulp(format, end), format.max);
+    const double error = ulps * Ulp(format, farthest);
+    for (const double moved : {end - error, end + error}) {
+      Include(wide, moved);
+      Include(wide, format.Round(moved));
+    }
+  }
+  wide.grain = 0;
+  return wide;
+}
+
+void AllowExtraUlps(const Operator& op, const Operands& io, double ulps) {
+  for (Bounded& output : io.outputs) {
+    for (int64_t i = 0; IsFloat(output.dtype()) && i < output.size(); ++i) {
+      const Real y = output.StoredReal(i);
+      if (op.family == "index") {
+        // A scatter only moves the elements that no update reaches.
+        const Real x = io.in(0).StoredReal(i);
+        if (x.lo == y.lo && x.hi == y.hi && x.roundings == y.roundings) continue;
+      }
+      output.Set(i, WidenedByUlps(y, ulps));
+    }
+  }
+}
+
+// Whether a node is a bias or a scale on one of `products`.
+bool Follows(const Node& node, const std::set<std::string>& products) {
+  if (OneOf(node.op, {"Div", "BatchNormalization"})) return products.contains(node.inputs[0]);
+  return OneOf(node.op, {"Add", "Sub", "Mul"}) &&
+         (products.contains(node.inputs[0]) || products.contains(node.inputs[1]));
+}
+
+}  // namespace
+
+bool Computes(const Operator& op, const Call& call) {
+  if (OneOf(op.name, {"ScatterElements", "ScatterND"})) {
+    return OneOf(call.String("reduction"), {"add", "mul"});
+  }
+  if (op.family == "resize") return OneOf(call.String("mode"), {"linear", "cubic"});
+  if (op.name == "RESIZE") return call.String("mode") == "BILINEAR";
+  if (op.name == "Range") return true;
+  return !OneOf(op.family, {"movement", "shape", "index", "logic", "cast"}) &&
+         !OneOf(op.name, {"Abs", "Neg", "Sign", "Ceil", "Floor", "Round", "Max", "Min", "ReduceMax",
+                          "ReduceMin", "MaxPool", "GlobalMaxPool", "Relu", "ThresholdedRelu",
+                          "Clip", "ClipByValue", "SCATTER"});
+}
+
+absl::Status BoundOutputs(const Operator& op, const Call& call, const Operands& io) {
+  if (active == nullptr || !IsFloat(io.out().dtype())) return op.reference(call, io);
+  const Precision& precision = active->precision;
+  const bool product = OneOf(op.family, {"matmul", "conv"});
+
+  Leeway allowed;
+  // Range and an interpolation are bounded as sums, but accumulate nothing.
+  if (precision.accumulator && !OneOf(op.name, {"Range", "RESIZE"})) {
+    allowed.accumulator = &FormatOf(*precision.accumulator);
+  }
+  allowed.folds = OneOf(op.name, {"Mean", "ReduceMean", "AveragePool", "GlobalAveragePool"});
+  if (product || Follows(call.node(), active->products)) {
+    active->products.insert(call.node().outputs[0]);
+    allowed.folds = true;
+    allowed.operands = OperandFormat(precision.matmul);
+  }
+  std::vector<const Bounded*> inputs(io.inputs.begin(), io.inputs.end());
+  std::array<Bounded, 2> factors;
+  if (const FloatFormat* format = allowed.operands; format != nullptr) {
+    allowed.operand_error = format == &kTf32 ? format->epsilon : format->epsilon / 2;
+    for (size_t i = 0; product && i < factors.size(); ++i) {
+      inputs[i] = &(factors[i] = MaybeRounded(io.in(i), *format));
+    }
+  }
+
+  leeway = allowed;
+  const absl::Status status = op.reference(call, {inputs, io.outputs});
+  leeway = {};
+  if (status.ok() && precision.extra_ulps > 0 && Computes(op, call)) {
+    AllowExtraUlps(op, io, precision.extra_ulps);
+  }
+  return status;
+}
+
+absl::StatusOr<Evaluator> EvaluateUnder(const Precision& precision, const Case& c,
+                                        Readings* readings, Budget budget) {
+  Profiled profiled{precision};
+  active = precision == Precision{} ? nullptr : &profiled;
+  absl::StatusOr<Evaluator> values = Evaluate(c, readings, budget);
+  active = nullptr;
+  return values;
+}
+
+}  // namespace opdiff

@@ -12,6 +12,14 @@ import pytest
 from dashboards.testing import serve
 
 ROOT = Path(__file__).parent
+# What `require` found absent.
+ABSENT = set()
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """Has ctest list a file as skipped if nothing failed but some test lacked what it needs."""
+    if ABSENT and exitstatus == pytest.ExitCode.OK:
+        session.exitstatus = int(os.environ.get("OPDIFF_SKIP_STATUS", 0))
 
 
 class Opdiff:
@@ -58,6 +66,7 @@ def require():
         if not importlib.util.find_spec(module):
             missing.append(f"Python lacks {module}, which `./dev test` or `./dev extras` installs")
         if missing:
+            ABSENT.update(missing)
             (pytest.fail if os.environ.get("OPDIFF_REQUIRE_ALL") else pytest.skip)(
                 "; ".join(missing)
             )

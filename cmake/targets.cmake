@@ -65,8 +65,8 @@ endfunction()
 
 # One pytest file, with the built programs on its PATH.
 function(opdiff_python_test script)
-  cmake_path(GET script STEM name)
+  cmake_path(RELATIVE_PATH script BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE name)
   add_test(NAME ${name} COMMAND pytest -q ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT OPDIFF_SKIP_STATUS=77 SKIP_RETURN_CODE 77
     ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endfunction()

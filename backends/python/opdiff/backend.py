@@ -32,7 +32,7 @@ def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
 
 
 def _parse(data: bytes) -> onnx.ModelProto:
-    model = onnx.ModelProto.FromString(data)
+    model: onnx.ModelProto = onnx.ModelProto.FromString(data)
     if b"location" in data:  # The key under which a tensor names its file.
         for tensor in _tensors(model):
             if tensor.external_data:

@@ -19,6 +19,8 @@ _DTYPES = {number: np.dtype(name) for name, number in _NUMBERS.items()}
 
 def dtype_number(dtype: DTypeLike) -> int:
     """The `v1.DType` of a numpy type or its name."""
+    if isinstance(dtype, str) and dtype == "float":
+        raise TypeError("'float' is ambiguous: it is float32 to ONNX and float64 to numpy")
     name = np.dtype(dtype).name
     if name not in _NUMBERS:
         raise TypeError(f"opdiff has no type {name}; it has {', '.join(sorted(_NUMBERS))}")

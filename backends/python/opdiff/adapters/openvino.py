@@ -1,0 +1,105 @@
+"""OpenVINO's CPU plugin, through its ONNX frontend."""
+
+import functools
+import importlib
+import io
+import re
+import sys
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+import opdiff
+from opdiff import Array
+
+# Importing OpenVINO sends a usage event. Without this module it uses its own stub, which does not.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+ov: Any = importlib.import_module("openvino")
+
+_CONFIG = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "EXECUTION_MODE_HINT": "ACCURACY",
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+}
+_CORE = ov.Core()
+_GAP = re.compile(r"(not|n't) (support|implement)|unsupported|supports? only|only supports", re.I)
+# The plugin computes float64 as float32, and uint32, uint64 and int64 as int32.
+_NARROWED = {onnx.TensorProto.DOUBLE, onnx.TensorProto.UINT32, onnx.TensorProto.UINT64}
+_DTYPES = "bool int8 uint8 int16 uint16 int32 int64 float16 bfloat16 float32"
+
+
+def _refuse_narrowed(model: onnx.ModelProto, inputs: dict[str, Array]) -> None:
+    """Refuses a case that needs more bits than the plugin keeps. Shapes need int64 to stay."""
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    computed = {value.type.tensor_type.elem_type for value in [*graph.value_info, *graph.output]}
+    if computed & _NARROWED:
+        raise opdiff.Unsupported("the CPU plugin narrows float64, uint32 and uint64")
+    values = inputs | {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    if onnx.TensorProto.INT64 in computed:
+        try:
+            values |= ReferenceEvaluator(model).run(None, inputs, intermediate=True)
+        except Exception as error:
+            raise opdiff.Unsupported("cannot tell whether its int64 values fit in int32") from error
+    for name, value in values.items():
+        if value is not None and value.dtype == np.int64 and (value != value.astype("i4")).any():
+            raise opdiff.Unsupported(f"the CPU plugin narrows int64 to int32, too small for {name}")
+
+
+def _to_openvino(array: Array) -> Any:
+    is_bfloat16 = array.dtype == ml_dtypes.bfloat16
+    tensor = ov.Tensor(ov.Type.bf16 if is_bfloat16 else ov.Type(array.dtype), array.shape)
+    tensor.data.view(array.dtype)[...] = array
+    return tensor
+
+
+def _from_openvino(tensor: Any) -> Array:
+    array: Array = tensor.data.copy()
+    # OpenVINO hands bfloat16 to numpy as the same bits under another 16-bit type.
+    return array.view(ml_dtypes.bfloat16) if tensor.element_type == ov.Type.bf16 else array
+
+
+# Compiling takes a hundred times as long as running, and shrinking often changes only the inputs.
+@functools.lru_cache(16)
+def _compile(model: bytes) -> Any:
+    try:
+        converted = _CORE.read_model(io.BytesIO(model))
+    except Exception as error:
+        raise opdiff.Unsupported(_words(error)) from error
+    return _CORE.compile_model(converted, "CPU", _CONFIG)
+
+
+def _infer(compiled: Any, inputs: dict[str, Array]) -> list[Array]:
+    request = compiled.create_infer_request()
+    for port in compiled.inputs:
+        (name,) = port.names & inputs.keys()
+        request.set_tensor(port, _to_openvino(inputs[name]))
+    request.infer()
+    return [_from_openvino(tensor) for tensor in request.output_tensors]
+
+
+def _words(error: Exception) -> str:
+    """The message, without the lines that only name each layer that passed it on."""
+    return " ".join(re.sub(r"Exception from \S+:\d+:", "", str(error)).split())
+
+
+def run(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[Array]:
+    _refuse_narrowed(model, inputs)
+    try:
+        return _infer(_compile(model.SerializeToString()), inputs)
+    except RuntimeError as error:
+        message = _words(error)
+        raise (opdiff.Unsupported if _GAP.search(message) else opdiff.Rejected)(message) from error
+
+
+def main() -> None:
+    np.seterr(all="ignore")
+    version = ov.__version__.partition("-")[0]
+    opdiff.serve(run, name="openvino", version=version, dtypes=_DTYPES.split())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+import importlib
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from opdiff import Unsupported
+
+BACKEND = "ov=exec:python -m opdiff.adapters.openvino"
+
+
+@pytest.fixture(autouse=True)
+def run(require):
+    require("openvino")
+
+    def run_graph(graph, **inputs):
+        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+        return importlib.import_module("opdiff.adapters.openvino").run(model, inputs)
+
+    return run_graph
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "int64"])
+def test_inputs_and_outputs_keep_their_order_and_type(run, dtype):
+    t = dtype.replace("float32", "float")
+    graph = f"g ({t}[2] b, {t} a) => ({t}[?] z, {t}[?] y) {{ y = Sub(a, b) z = Mul(a, b) }}"
+    z, y = run(graph, a=np.array(5, dtype), b=np.array([1, 2], dtype))
+    assert (z.dtype, z.tolist(), y.tolist()) == (np.dtype(dtype), [5, 10], [4, 3])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "words"),
+    [
+        ("t = Mul(x, x) y = Div(t, x)", "narrows int64 to int32, too small for t"),
+        ("t = Cast<to = 11>(x) y = Cast<to = 7>(t)", "narrows float64"),
+    ],
+)
+def test_an_intermediate_that_it_narrows_is_unsupported(run, nodes, words):
+    with pytest.raises(Unsupported, match=words):
+        run(f"g (int64 x) => (int64 y) {{ {nodes} }}", x=np.array(100_000))
+
+
+def test_what_the_frontend_cannot_convert_is_unsupported(run):
+    with pytest.raises(Unsupported, match="Frobnicate"):
+        run("g (float x) => (float y) { y = Frobnicate(x) }", x=np.array(1, np.float32))
+
+
+def test_telemetry_is_never_loaded():
+    script = """
+import sys, opdiff.adapters.openvino
+print([name for name, module in sys.modules.items() if module and "openvino_telemetry" in name])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_it_runs_most_operators(opdiff):
+    operators = opdiff.json("ops", "--backends", BACKEND, "--timeout", "60s")
+    assert sum("ov" in each["backends"] for each in operators) >= 100
+
+
+def test_a_campaign_passes_what_it_does_well(opdiff):
+    flags = "--ops", "Relu,Sigmoid,Transpose", "--cases", 40, "--seed", 1, "--max-nodes", 1
+    (summary,) = opdiff.json("fuzz", "--backends", BACKEND, "--timeout", "60s", *flags)
+    assert summary["decisive_share"] > 0.5
+    assert opdiff.json("findings", "list") == []

@@ -1,0 +1,54 @@
+import grpc
+import numpy as np
+import onnx
+import pytest
+
+from opdiff import Client, Rejected, Unsupported, to_tensor, v1
+
+X = np.array([5, 7], np.float32)
+
+
+def model(node):
+    return onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 21]>
+        g (float[2] a, float[2] b) => (float[2] y) {{ y = {node} }}
+    """)
+
+
+@pytest.fixture
+def client(server):
+    with Client(server, timeout=60) as client:
+        yield client
+
+
+def test_run(client):
+    (y,) = client.run(model("Sub(a, b)"), {"b": X, "a": 3 * X}, "highway")
+    assert y.tolist() == [10, 14]
+    with pytest.raises(Unsupported, match="Frobnicate"):
+        client.run(model("Frobnicate(a, b)"), {"a": X, "b": X})
+    with pytest.raises(Rejected):
+        client.run(model("Concat<axis = 3>(a, b)"), {"a": X, "b": X})
+    with pytest.raises(ValueError, match=r"the model has \['a', 'b'\]"):
+        client.run(model("Sub(a, b)"), {"a": X})
+
+
+def test_judge(client):
+    case = v1.Case(
+        opsets=[{"version": 21}],
+        inputs=[to_tensor(X, "x")],
+        nodes=[{"op": "Neg", "inputs": ["x"], "outputs": ["y"]}],
+        outputs=[{"name": "y"}],
+    )
+    assert client.judge(case, [-X]).verdict == "pass"
+    assert client.judge(case, [X]).verdict == "mismatch"
+
+
+def test_every_service_is_reached(client):
+    campaign = client.campaigns.CreateCampaign(settings={"max_nodes": 3})
+    got = client.campaigns.GetCampaign(v1.GetCampaignRequest(id=campaign.id))
+    assert got.campaign.settings.max_nodes == 3
+    with pytest.raises(grpc.RpcError) as failure:
+        client.triage.GetFinding(id="00000000")
+    assert failure.value.code() == grpc.StatusCode.NOT_FOUND
+    with pytest.raises(AttributeError, match="Backend has only Describe, Run"):
+        client.backend.Walk()

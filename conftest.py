@@ -59,11 +59,12 @@ def shared():
 
 @pytest.fixture(scope="session")
 def require():
-    """Skips the test unless a Python module and any programs are installed. In CI it fails."""
+    """Skips the test unless a Python module, programs and files are installed. In CI it fails."""
 
-    def check(module, *programs):
+    def check(module=None, *programs, files=()):
         missing = [f"{name} is not on PATH" for name in programs if not shutil.which(name)]
-        if not importlib.util.find_spec(module):
+        missing += [f"`./dev extras` installs {path}" for path in files if not path.exists()]
+        if module and not importlib.util.find_spec(module):
             missing.append(f"Python lacks {module}, which `./dev test` or `./dev extras` installs")
         if missing:
             ABSENT.update(missing)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/names.h"
 #include "ops/case_builder.h"
 #include "ops/evaluate.h"
 #include "ops/lowering.h"
@@ -48,7 +49,7 @@ absl::StatusOr<Description> Description::Read(const std::string& name,
   Description read;
   read.message_ = message;
   read.info_ = {.name = name,
-                .family = name.substr(0, name.find(':')),
+                .family = std::string(FamilyOf(name)),
                 .version = message.version(),
                 .passes = {message.passes().begin(), message.passes().end()},
                 .precision = precision};

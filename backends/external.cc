@@ -1,5 +1,6 @@
 #include "backends/external.h"
 
+#include "backends/names.h"
 #include "backends/outcome.h"
 #include "backends/worker.h"
 #include "grpcpp/create_channel.h"
@@ -118,7 +119,7 @@ Outcome TimedOut(absl::Duration timeout) {
 
 ExternalBackend::ExternalBackend(const std::string& name, const v1::DescribeResponse& description)
     : info_{.name = name,
-            .family = name.substr(0, name.find(':')),
+            .family = std::string(FamilyOf(name)),
             .version = description.version(),
             .passes = {description.passes().begin(), description.passes().end()}},
       export_options_(ExportOptionsFor(description)) {}

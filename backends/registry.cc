@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "backends/highway/backend.h"
 #include "backends/local.h"
+#include "backends/names.h"
 #include "backends/process.h"
 #include "backends/remote.h"
 
@@ -14,19 +15,50 @@ namespace {
 struct BuiltInWorker {
   const char* name;
   // Lies beside the running program.
-  const char* program;
+  std::string_view program;
   Optimization optimization = Optimization::kDefault;
 };
 
+constexpr std::string_view kOrtProgram = "opdiff-ort";
+
 constexpr BuiltInWorker kWorkers[] = {
-    {"ort", "opdiff-ort"},
-    {"ort:noopt", "opdiff-ort", Optimization::kNone},
+    {"ort", kOrtProgram},
+    {"ort:noopt", kOrtProgram, Optimization::kNone},
     {"torch", "opdiff-torch"},
 };
 
-constexpr char kForms[] = "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
+constexpr char kForms[] = "ort@BUILD=lib:PATH, NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
 
 using TwoParts = std::pair<std::string, std::string>;
+
+absl::StatusOr<std::unique_ptr<Backend>> StartWorker(const std::string& name,
+                                                     const BuiltInWorker& worker,
+                                                     std::vector<std::string> arguments,
+                                                     const BackendOptions& options) {
+  const std::filesystem::path program = SiblingProgram(worker.program);
+  if (!std::filesystem::exists(program)) {
+    return Invalid("backend ", name, ": ", program.native(), " is missing; `./dev build ",
+                   worker.program, "` builds it");
+  }
+  arguments.insert(arguments.begin(), program);
+  return MakeProcessBackend(name, arguments, options, worker.optimization);
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeOrtBuild(const std::string& name,
+                                                      const std::filesystem::path& library,
+                                                      const BackendOptions& options) {
+  for (const BuiltInWorker& worker : kWorkers) {
+    if (worker.program != kOrtProgram || WithoutBuild(name) != worker.name) continue;
+    if (std::error_code error; !std::filesystem::is_regular_file(library, error)) {
+      return Invalid("backend ", name, ": '", library.native(),
+                     "' is not a file; expected the path of a libonnxruntime.so");
+    }
+    // The loader would look for a bare file name in its own folders.
+    return StartWorker(name, worker, {std::filesystem::absolute(library)}, options);
+  }
+  return Invalid("backend ", name, ": lib: loads ONNX Runtime; expected a name such as ort@new or ",
+                 "ort:noopt@new");
+}
 
 absl::StatusOr<std::unique_ptr<Backend>> MakeUsersBackend(std::string_view spec,
                                                           const BackendOptions& options) {
@@ -43,6 +75,7 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeUsersBackend(std::string_view spec,
   if (!name.empty() && absl::ConsumePrefix(&rest, "exec:") && !rest.empty()) {
     return MakeProcessBackend(name, {"/bin/sh", "-c", std::string(rest)}, options);
   }
+  if (!name.empty() && absl::ConsumePrefix(&rest, "lib:")) return MakeOrtBuild(name, rest, options);
   return Invalid("backend '", spec, "'; expected ", kForms);
 }
 
@@ -55,13 +88,7 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(std::string_view spec,
   if (spec == kRecordedBackend) return MakeRecordedBackend();
   if (spec.substr(0, spec.find(':')) == kHighwayBackend) return MakeHighwayBackend(spec);
   for (const BuiltInWorker& worker : kWorkers) {
-    if (spec != worker.name) continue;
-    const std::filesystem::path program = SiblingProgram(worker.program);
-    if (!std::filesystem::exists(program)) {
-      return Invalid("backend ", spec, ": ", program.native(), " is missing; `./dev build ",
-                     worker.program, "` builds it");
-    }
-    return MakeProcessBackend(worker.name, {program}, options, worker.optimization);
+    if (spec == worker.name) return StartWorker(worker.name, worker, {}, options);
   }
   return Invalid("unknown backend '", spec, "'; expected ", absl::StrJoin(BuiltInBackends(), ", "),
                  ", ", kForms);

@@ -12,7 +12,7 @@ namespace opdiff::cli {
 namespace {
 
 constexpr char kBackendsHelp[] =
-    "reference, recorded, highway, highway:<target>, ort, ort:noopt, torch, "
+    "reference, recorded, highway, highway:<target>, ort, ort:noopt, torch, ort@BUILD=lib:PATH, "
     "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
 
 constexpr char kIdHelp[] = "An id, or the beginning of one";

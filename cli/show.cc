@@ -11,6 +11,7 @@
 #include "service/explanation_text.h"
 #include "service/lifecycle.h"
 #include "wire/precision.h"
+#include "service/versions.h"
 
 namespace opdiff::cli {
 namespace {
@@ -121,6 +122,10 @@ absl::Status PrintAsJson(const v1::GetFindingResponse& found, const Case& smalle
   for (const v1::VersionResult& result : found.versions()) {
     line["versions"].push_back(VersionJson(result));
   }
+  const VersionSummary summary = SummarizeVersions(found);
+  line["fixed_in"] = summary.fixed_in;
+  line["regressed_in"] = summary.regressed_in;
+  line["version_summary"] = summary.text;
   for (const v1::Event& event : found.history()) {
     line["history"].push_back(
         {{"time", event.time()}, {"status", event.status()}, {"note", event.note()}});
@@ -177,6 +182,7 @@ absl::Status PrintInWords(const v1::GetFindingResponse& found, const Case& small
   std::cout << Printable(finding.title()) << "\n\n";
   Rows facts = {{"Id", finding.id()},
                 {"Status", finding.status()},
+                {"Versions", SummarizeVersions(found).text},
                 {"Duplicate of", finding.duplicate_of()},
                 {"Upstream", finding.upstream_link()},
                 {"Hits", absl::StrCat(finding.hits(), ", from ", When(finding.first_seen()), " to ",

@@ -6,6 +6,7 @@
 #include "google/protobuf/json/json.h"
 #include "ops/evaluate.h"
 #include "service/explanation_text.h"
+#include "service/versions.h"
 #include "wire/messages.h"
 
 namespace opdiff::dashboard {
@@ -112,6 +113,7 @@ absl::StatusOr<View> FindingView(const v1::GetFindingResponse& response) {
   }
   const v1::Explanation& why = response.finding().explanation();
   view["explanation"] = ExplanationText(response.finding());
+  view["versionSummary"] = SummarizeVersions(response).text;
   view["opinions"] = View::array();
   for (const v1::Judgement& opinion : why.opinions()) {
     ABSL_ASSIGN_OR_RETURN(view["opinions"].emplace_back(), OpinionView(opinion));

@@ -29,6 +29,8 @@ class BackendPool {
   // The named backends, each once; the default ones for an empty list.
   absl::StatusOr<std::vector<Backend*>> Select(const std::vector<std::string>& names);
 
+  const std::vector<std::string>& specs() const { return specs_; }
+
  private:
   const std::vector<std::string> specs_;
   const BackendOptions options_;

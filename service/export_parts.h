@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/names.h"
 #include "core/case.h"
 #include "corpus/writers.h"
 #include "opdiff/v1/finding.pb.h"
@@ -31,7 +32,7 @@ struct Exhibit {
   std::vector<std::string> remarks;
 
   bool on_onnx_runtime() const { return finding.backend_family() == "ort"; }
-  bool unoptimized() const { return finding.backend() == "ort:noopt"; }
+  bool unoptimized() const { return WithoutBuild(finding.backend()) == "ort:noopt"; }
 };
 
 struct Script {

@@ -92,6 +92,36 @@ absl::StatusOr<std::string> NewId(Database& db, const v1::Failure& failure) {
   }
 }
 
+// Keeps what the other versions did on the failure that `seen` is of. Returns whether one of them
+// made `original` regress.
+absl::StatusOr<bool> RecordOtherVersions(Database& db, const v1::Failure& failure,
+                                         const std::string& original, v1::VersionResult seen) {
+  bool regressed = false;
+  for (const v1::Failure::Version& other : failure.other_versions()) {
+    if (!v1::Verdict_IsValid(other.verdict())) {
+      return Invalid("verdict ", other.verdict(), " is not an opdiff.v1.Verdict");
+    }
+    seen.set_backend(other.backend());
+    seen.set_backend_version(other.backend_version());
+    seen.set_verdict(other.verdict());
+    seen.set_detail(other.detail());
+    if (other.verdict() == failure.finding().verdict()) {
+      ABSL_ASSIGN_OR_RETURN(const bool again, Regress(db, original, seen));
+      regressed |= again;
+    } else {
+      // One example does not undo the failure of another. A recheck, which runs them all, can.
+      ABSL_ASSIGN_OR_RETURN(const auto earlier,
+                            db.Query("SELECT 1 FROM versions WHERE finding = ? AND backend = ? AND "
+                                     "version = ? AND verdict = ?",
+                                     {seen.finding_id(), seen.backend(), seen.backend_version(),
+                                      failure.finding().verdict()}));
+      if (!earlier.empty()) continue;
+    }
+    ABSL_RETURN_IF_ERROR(RecordVersion(db, seen));
+  }
+  return regressed;
+}
+
 }  // namespace
 
 absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int64_t now) {
@@ -121,8 +151,10 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
   }
   seen.set_finding_id(id);
   ABSL_ASSIGN_OR_RETURN(const std::string original, AddHits(db, id, finding.hits(), now));
-  ABSL_ASSIGN_OR_RETURN(const bool regressed, Regress(db, original, seen));
+  ABSL_ASSIGN_OR_RETURN(bool regressed, Regress(db, original, seen));
   ABSL_RETURN_IF_ERROR(RecordVersion(db, seen));
+  ABSL_ASSIGN_OR_RETURN(const bool elsewhere, RecordOtherVersions(db, failure, original, seen));
+  regressed |= elsewhere;
   // A duplicate keeps its own triggers and examples, so that the mark can be taken back.
   ABSL_RETURN_IF_ERROR(
       db.Execute("INSERT OR IGNORE INTO triggers SELECT ?1, ?2, ?3, ?4 "

@@ -1,51 +1,42 @@
 #include "service/lifecycle.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
+#include "backends/names.h"
 #include "fuzzers/triage/probe.h"
 #include "re2/re2.h"
 #include "service/findings.h"
+#include "service/versions.h"
 
 namespace opdiff {
 namespace {
 
 constexpr size_t kMaxTextBytes = 10'000;
 
-// The numbers of "1.24.2" or "2.9.0+cpu". Empty for any other version, such as a commit.
-std::vector<int> ReleaseNumbers(std::string_view version) {
-  std::vector<int> numbers;
-  for (const std::string_view part : absl::StrSplit(version.substr(0, version.find('+')), '.')) {
-    if (!absl::SimpleAtoi(part, &numbers.emplace_back())) return {};
-  }
-  return numbers.size() > 1 ? numbers : std::vector<int>();
-}
-
-// Whether their numbers say that `a` was released before `b`.
-bool Precedes(std::string_view a, std::string_view b) {
-  const std::vector<int> first = ReleaseNumbers(a);
-  return !first.empty() && first < ReleaseNumbers(b);
-}
-
 struct Sighting {
   std::string version;
   bool passes = false;
 };
 
-// The passes and failures of `backend` and of those that gave the finding an example, oldest first.
-// Others prove nothing: ort:noopt has always passed a defect of the optimiser.
+// The passes and failures of every build of `backend` and of those that gave the finding an
+// example, oldest first. Others prove nothing: ort:noopt has always passed a defect of the
+// optimiser.
 absl::StatusOr<std::vector<Sighting>> Sightings(Database& db, const std::string& id,
                                                 const std::string& backend) {
+  ABSL_ASSIGN_OR_RETURN(const auto examples,
+                        db.Query("SELECT backend FROM examples WHERE finding = ?", {id}));
+  std::set<std::string> own = {std::string(WithoutBuild(backend))};
+  for (const Database::Row& row : examples) own.emplace(WithoutBuild(row.Text(0)));
   ABSL_ASSIGN_OR_RETURN(
       const auto rows,
-      db.Query("SELECT version, verdict FROM versions WHERE finding = ?1 AND (backend = ?2 OR "
-               "backend IN (SELECT backend FROM examples WHERE finding = ?1)) ORDER BY rowid",
-               {id, backend}));
+      db.Query("SELECT version, verdict, backend FROM versions WHERE finding = ? ORDER BY rowid",
+               {id}));
   std::vector<Sighting> sightings;
   for (const Database::Row& row : rows) {
+    if (!own.contains(std::string(WithoutBuild(row.Text(2))))) continue;
     const auto verdict = static_cast<Verdict>(row.Int(1));
     if (verdict == Verdict::kPass || IsNotable(verdict)) {
       sightings.push_back({row.Text(0), verdict == Verdict::kPass});

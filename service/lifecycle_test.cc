@@ -6,6 +6,7 @@
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "ops/testing/cases.h"
 #include "service/server.h"
+#include "service/versions.h"
 #include "wire/rpc.h"
 
 namespace opdiff {
@@ -200,6 +201,25 @@ TEST_F(LifecycleTest, ReleaseNumbersTellWhichVersionIsOlder) {
   EXPECT_EQ(StatusOf(id), "fixed");
   File(FailureOf("Abs", "npu", "1.11.0"));
   EXPECT_EQ(StatusOf(id), "regressed");
+}
+
+TEST_F(LifecycleTest, BuildsSideBySideShowWhereAFindingBeginsAndEnds) {
+  const auto summary = [&](const std::string& backend, const std::string& version, bool fails) {
+    v1::Failure failure = FailureOf("Abs", "npu", "1.10.0");
+    v1::Failure::Version& other = *failure.add_other_versions();
+    other.set_backend(backend);
+    other.set_backend_version(version);
+    other.set_verdict(fails ? v1::VERDICT_MISMATCH : v1::VERDICT_PASS);
+    return SummarizeVersions(Get(File(failure))).text;
+  };
+  EXPECT_EQ(summary("npu:safe@b", "1.11.0", false), "");
+  EXPECT_EQ(summary("npu@b", "1.11.0", false),
+            "fixed in 1.11.0: fails on npu 1.10.0; passes on npu@b 1.11.0");
+  EXPECT_THAT(summary("npu@a", "1.9.0", false),
+              testing::StartsWith("a regression in 1.10.0, fixed in 1.11.0: "));
+  summary("npu@b", "1.11.0", true);
+  EXPECT_EQ(summary("npu@b", "1.11.0", false),
+            "a regression in 1.10.0: fails on npu 1.10.0, npu@b 1.11.0; passes on npu@a 1.9.0");
 }
 
 TEST_F(LifecycleTest, ADuplicatesHitsCountForTheOriginal) {

@@ -5,11 +5,13 @@
 #include <map>
 
 #include "backends/local.h"
+#include "backends/names.h"
 #include "fuzzers/triage/probe.h"
 #include "service/expected.h"
 #include "service/findings.h"
 #include "service/lifecycle.h"
 #include "service/screening.h"
+#include "service/versions.h"
 #include "wire/messages.h"
 
 namespace opdiff {
@@ -34,10 +36,20 @@ struct Stored {
   v1::Finding finding;
   std::vector<Example> examples;
 
-  // Those that gave it an example.
-  std::vector<std::string> OwnBackends() const {
+  // Whether a backend gave it an example, or is another version of one that did.
+  bool Owns(std::string_view backend) const {
+    return std::ranges::any_of(examples, [&](const Example& example) {
+      return WithoutBuild(example.backend) == WithoutBuild(backend);
+    });
+  }
+
+  // Those that gave it an example, and their other versions among `specs`.
+  std::vector<std::string> OwnBackends(const std::vector<std::string>& specs) const {
     std::vector<std::string> names;
     for (const Example& example : examples) AddOnce(names, example.backend);
+    for (const std::string& spec : specs) {
+      if (Owns(BackendName(spec))) AddOnce(names, BackendName(spec));
+    }
     return names;
   }
 
@@ -60,7 +72,7 @@ class Rechecker {
       return absl::OkStatus();
     }));
     std::vector<v1::VersionResult> results;
-    for (const std::string& name : names.empty() ? stored.OwnBackends() : names) {
+    for (const std::string& name : names.empty() ? stored.OwnBackends(pool_.specs()) : names) {
       const absl::StatusOr<Backend*>& backend = Get(name);
       const Judgement judgement =
           backend.ok() ? Replay(stored, **backend) : Missing(name, backend.status());
@@ -144,18 +156,22 @@ class Rechecker {
     return judgement;
   }
 
-  // Any backend of the family can show that the finding is there. Only one that has failed can show
-  // that it is gone.
+  // Any backend of the family can show that the finding is there. Only one that has failed, or
+  // another version of it, can show that it is gone.
   absl::Status Settle(Database& db, const Stored& stored, std::vector<v1::VersionResult>& results) {
-    const std::vector<std::string> own = stored.OwnBackends();
     const v1::VersionResult* pass = nullptr;
+    for (const v1::VersionResult& result : results) {
+      if (result.verdict() == v1::VERDICT_PASS && stored.Owns(result.backend()) &&
+          (pass == nullptr || !Precedes(result.backend_version(), pass->backend_version()))) {
+        pass = &result;
+      }
+    }
     bool open = false;
     for (const v1::VersionResult& result : results) {
+      // A release from before the fix is expected to fail.
+      if (pass != nullptr && Precedes(result.backend_version(), pass->backend_version())) continue;
       const auto verdict = static_cast<Verdict>(result.verdict());
-      if (std::ranges::count(own, result.backend()) > 0) {
-        if (verdict == Verdict::kPass) pass = &result;
-        open |= verdict != Verdict::kPass;
-      }
+      open |= stored.Owns(result.backend()) && verdict != Verdict::kPass;
       if (stored.ShownBy(verdict) &&
           (*Get(result.backend()))->info().family == stored.finding.backend_family()) {
         open = true;

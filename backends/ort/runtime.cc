@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "onnx/onnx_pb.h"
 #include "onnxruntime_cxx_api.h"
 #include "onnxruntime_session_options_config_keys.h"
@@ -147,30 +148,12 @@ int NewestIrVersion() {
 }
 
 std::vector<std::string> Passes() {
-  return {
-      // Rewrite rules. The rule-based transformers that hold them are left out, as less exact.
-      "EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout",
-      "ExpandElimination", "CastElimination", "PreShapeNodeElimination", "NoopElimination",
-      "DivMulFusion", "FuseReluClip", "GemmSumFusion", "GemmTransposeFusion", "NotWhereFusion",
-      "ConvAddFusion", "ConvMulFusion", "ConvBNFusion", "Pad_Fusion",
-      "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "ClipQuantRewrite",
-      "ReluQuantRewrite",
-      // Basic.
-      "DoubleQDQPairsRemover", "ConstantSharing", "CommonSubexpressionElimination",
-      "ConstantFolding", "MatMulAddFusion", "ReshapeFusion", "GeluFusionL1", "LayerNormFusionL1",
-      "QDQPropagationTransformer", "WeightBiasQuantization", "WhereDummyDq", "TransposeOptimizer",
-      // Extended.
-      "TransposeOptimizer_CPUExecutionProvider", "QDQS8ToU8Transformer",
-      "QDQSelectorActionTransformer", "GemmActivationFusion", "MatMulIntegerToFloatFusion",
-      "DynamicQuantizeMatMulFusion", "ConvActivationFusion", "GeluFusionL2", "LayerNormFusionL2",
-      "SimplifiedLayerNormFusion", "AttentionFusion", "EmbedLayerNormFusion",
-      "GatherSliceToSplitFusion", "GatherToSliceFusion", "MatmulTransposeFusion", "BiasGeluFusion",
-      "GroupQueryAttentionFusion", "SkipLayerNormFusion", "FastGeluFusion", "QuickGeluFusion",
-      "BiasSoftmaxFusion", "BiasDropoutFusion", "MatMulScaleFusion", "MatMulActivationFusion",
-      "MatMulNBitsFusion", "QDQFinalCleanupTransformer",
-      // All.
-      "NchwcTransformer", "NhwcTransformer", "ConvAddActivationFusion",
-      "FuseFp16InitializerToFp32NodeTransformer"};
+#pragma clang diagnostic ignored "-Wc23-extensions"
+  static constexpr char kList[] = {
+#embed "passes.txt"
+      , 0};
+  return absl::StrSplit(kList, '\n',
+                        [](std::string_view line) { return !line.empty() && line[0] != '#'; });
 }
 
 absl::StatusOr<std::vector<Tensor>> Run(std::string_view model,

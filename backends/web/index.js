@@ -25,6 +25,7 @@ function describe(_, answer) {
     newestOpset: runtime.NEWEST_OPSET,
     newestIrVersion: runtime.NEWEST_IR_VERSION,
     operators: [{ domain: "com.microsoft", name: "FusedConv", dtypes: ["D_TYPE_FLOAT32"] }],
+    passes: runtime.PASSES,
     dtypes: Object.keys(runtime.TYPES),
     acceptsUntypedOutputs: true,
   });
@@ -33,7 +34,7 @@ function describe(_, answer) {
 async function run({ request }, answer) {
   const results = [];
   try {
-    for (const one of request.cases) results.push(await runtime.run(one, request.optimization));
+    for (const one of request.cases) results.push(await runtime.run(one, request));
   } catch (error) {
     // Later cases would meet a broken heap. The supervisor finds this one in a fresh process.
     stop(1, error instanceof Error ? `WebAssembly ${error}` : "uncaught C++ exception");

@@ -1,4 +1,5 @@
 // Runs models in ONNX Runtime Web's WebAssembly build, on one thread.
+import { readFileSync } from "node:fs";
 import * as ort from "onnxruntime-web";
 
 ort.env.logLevel = "fatal";
@@ -9,6 +10,9 @@ export const version = ort.env.versions.web;
 // The newest that the release in package.json reads.
 export const NEWEST_OPSET = 26;
 export const NEWEST_IR_VERSION = 13;
+
+export const PASSES =
+  readFileSync(new URL("../ort/passes.txt", import.meta.url), "utf8").match(/^\w+/gm);
 
 // By DType. The JavaScript API has no bfloat16.
 export const TYPES = {
@@ -61,13 +65,14 @@ function fromRuntime({ type, dims, data }) {
 /** Whether WebAssembly was left half-way: by a trap, an abort or a C++ exception. */
 const isFatal = (error) => error instanceof WebAssembly.RuntimeError || !(error instanceof Error);
 
-async function runOnce({ model, inputs }, graphOptimizationLevel) {
+async function runOnce({ model, inputs }, graphOptimizationLevel, disabledPasses = []) {
   let session;
   let result;
   try {
     session = await ort.InferenceSession.create(model, {
       graphOptimizationLevel,
       logSeverityLevel: 4,
+      extra: { optimization: { disable_specified_optimizers: disabledPasses.join(";") } },
     });
     const feeds = Object.fromEntries(inputs.map((input) => [input.name, toRuntime(input)]));
     const values = await session.run(feeds, { logSeverityLevel: 4 });
@@ -84,9 +89,9 @@ async function runOnce({ model, inputs }, graphOptimizationLevel) {
 }
 
 /** The CaseResult of a ModelCase. If this throws, the module is of no more use. */
-export async function run(modelCase, optimization) {
+export async function run(modelCase, { optimization, disabledPasses }) {
   const level = LEVELS[optimization] ?? "all";
-  const result = await runOnce(modelCase, level);
+  const result = await runOnce(modelCase, level, disabledPasses);
   // If the model runs as written, what is missing is something that the optimiser put in.
   if (result.kind === "KIND_UNSUPPORTED" && level !== "disabled") {
     const plain = await runOnce(modelCase, "disabled");
@@ -95,9 +100,11 @@ export async function run(modelCase, optimization) {
   return result;
 }
 
-/** Compiles the module, which would otherwise count against the time of the first case. */
+/** Compiles the module and registers its operators, which would count against the first case. */
 export async function start() {
-  // There is no call for that alone. An empty model is refused once the module is up.
-  const { message } = await runOnce({ model: new Uint8Array(), inputs: [] }, "disabled");
-  if (!message.includes("ERROR_CODE")) throw new Error(message);
+  // y = Neg(x) in float32, at opset 13.
+  const model = Buffer.from("CAc6IwoLCgF4EgF5IgNOZWdaCQoBeBIECgIIAWIJCgF5EgQKAggBQgIQDQ==", "base64");
+  const inputs = [{ name: "x", dtype: "D_TYPE_FLOAT32", dims: [1], data: Buffer.alloc(4) }];
+  const { kind, message } = await runOnce({ model, inputs }, "all");
+  if (kind !== "KIND_OUTPUTS") throw new Error(message);
 }

@@ -7,7 +7,7 @@ import {
 import { graph } from "./graph.js";
 import { comparison, tensorView } from "./tensors.js";
 
-function summary({ finding: f }) {
+function summary({ finding: f, versionSummary }) {
   const item = (...children) => h("span", {}, children);
   return [
     h("h1", {}, f.title),
@@ -18,6 +18,7 @@ function summary({ finding: f }) {
       item("first seen ", ago(f.firstSeen)), item("last seen ", ago(f.lastSeen)),
       f.duplicateOf && item("duplicate of ", findingLink(f.duplicateOf)),
       f.upstreamLink && item("upstream: ", externalLink(f.upstreamLink))),
+    versionSummary && h("p", {}, h("strong", {}, "Versions: "), versionSummary),
     f.detail && h("pre", { class: "detail" }, f.detail),
   ];
 }

@@ -14,7 +14,7 @@ function cells(tally) {
   const share = failing / run;
   // Backends of one family, such as ort and ort:noopt, share their findings.
   const link = h("a", {
-    href: listUrl({ op, backend: backend.split(":")[0] }),
+    href: listUrl({ op, backend: backend.split(/[:@]/)[0] }),
     "aria-label": `${count(failing)} failing: ${op} on ${backend}`,
   }, count(failing), h("small", {}, percent(share)));
   return [

@@ -10,6 +10,7 @@
 #include "fuzzers/triage/shrink.h"
 #include "fuzzers/triage/subgraph.h"
 #include "fuzzers/triage/trigger.h"
+#include "fuzzers/triage/versions.h"
 #include "wire/messages.h"
 
 namespace opdiff {
@@ -172,7 +173,20 @@ std::optional<Judgement> Reducer::GatherOpinions(const Oracle& oracle, Backend& 
   return judgement;
 }
 
+bool Reducer::HasOtherVersions(const BackendInfo& backend) const {
+  return !OtherVersions(backend, peers_).empty();
+}
+
 std::optional<v1::Failure> Reducer::Reduce(const Suspect& suspect, Backend& backend) const {
+  std::optional<v1::Failure> failure = ShrinkAndExplain(suspect, backend);
+  if (failure) {
+    AddOtherVersions(OtherVersions(backend.info(), peers_), suspect.oracle, watcher_, *failure);
+  }
+  return failure;
+}
+
+std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
+                                                     Backend& backend) const {
   const Case& c = suspect.oracle.subject();
   const BackendInfo& info = backend.info();
   const Verdict verdict = suspect.judgement.verdict;

@@ -35,7 +35,12 @@ class Reducer {
   // explains better than the backend does.
   std::optional<v1::Failure> Reduce(const Suspect& suspect, Backend& backend) const;
 
+  // Whether Reduce also tries a failure on other versions of the backend.
+  bool HasOtherVersions(const BackendInfo& backend) const;
+
  private:
+  std::optional<v1::Failure> ShrinkAndExplain(const Suspect& suspect, Backend& backend) const;
+
   // Returns the backend's own judgement of the case, if it fails as `verdict` this time too.
   std::optional<Judgement> GatherOpinions(const Oracle& oracle, Backend& backend, Verdict verdict,
                                           v1::Explanation& explanation) const;

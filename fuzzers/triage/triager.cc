@@ -95,7 +95,10 @@ void Triager::Handle(const Oracle& oracle, const Judgement& judgement, Backend& 
     known = Match(suspect, backend.info());
   }
   if (known != nullptr) {
-    const bool sample = WantsSample(*known, suspect);
+    // A finding of an earlier campaign has not been tried on this one's versions.
+    const bool untried = reducer_.HasOtherVersions(backend.info()) &&
+                         tried_.insert(known->message.finding_id()).second;
+    const bool sample = WantsSample(*known, suspect) || untried;
     ++known->hits;
     if (!sample) {
       ++hits_[known->message.finding_id()];
@@ -108,6 +111,7 @@ void Triager::Handle(const Oracle& oracle, const Judgement& judgement, Backend& 
   if (!failure) return;
   v1::KnownTrigger learnt;
   learnt.set_finding_id(file_(*failure));
+  tried_.insert(learnt.finding_id());
   learnt.set_backend_family(backend.info().family);
   learnt.set_verdict(failure->finding().verdict());
   *learnt.mutable_trigger() = failure->trigger();

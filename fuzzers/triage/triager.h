@@ -51,6 +51,8 @@ class Triager {
   File file_;
   std::vector<Known> known_;
   std::map<std::string, int64_t> hits_;
+  // The findings that have been tried on every version.
+  std::set<std::string> tried_;
   Rng rng_{0};
   const absl::Time start_ = absl::Now();
   absl::Duration sampling_time_;

@@ -1,0 +1,25 @@
+// Which versions of a backend have a finding.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "opdiff/v1/triage.pb.h"
+
+namespace opdiff {
+
+// Whether their numbers say that `a` was released before `b`. False for a commit or the like.
+bool Precedes(std::string_view a, std::string_view b);
+
+struct VersionSummary {
+  // The first release that passes after the last one that fails.
+  std::string fixed_in;
+  // The last release that fails where the one before it passes.
+  std::string regressed_in;
+  // "fixed in 1.26.0: fails on ort 1.24.2; passes on ort@new 1.26.0". Empty with only one version.
+  std::string text;
+};
+
+VersionSummary SummarizeVersions(const v1::GetFindingResponse& found);
+
+}  // namespace opdiff

@@ -2,8 +2,8 @@ opdiff_library(opdiff_local_backends SOURCES local.cc DEPS opdiff_ops)
 opdiff_library(opdiff_worker SOURCES worker.cc DEPS opdiff_wire)
 # A program that links this also links opdiff_highway or opdiff_highway_sanitized.
 opdiff_library(opdiff_backends
-               SOURCES backend_service.cc child.cc description.cc external.cc process.cc
-                       registry.cc remote.cc
+               SOURCES backend_service.cc child.cc conformance.cc connection.cc description.cc
+                       external.cc process.cc registry.cc remote.cc
                DEPS opdiff_local_backends opdiff_wire absl::synchronization absl::time)
 add_subdirectory(highway)
 add_subdirectory(ort)

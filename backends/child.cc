@@ -14,6 +14,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "backends/connection.h"
 #include "backends/worker.h"
 
 namespace opdiff {
@@ -112,10 +113,11 @@ absl::StatusOr<std::filesystem::path> MakePrivateFolder() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Start(const std::vector<std::string>& command,
-                                                    const BackendOptions& options) {
+                                                    const BackendOptions& options,
+                                                    const std::function<bool()>& cancelled) {
   std::unique_ptr<Child> child(new Child);
   ABSL_RETURN_IF_ERROR(child->Launch(command, options.memory_bytes));
-  ABSL_RETURN_IF_ERROR(child->AwaitListening(options.startup_timeout));
+  ABSL_RETURN_IF_ERROR(child->AwaitListening(options.startup_timeout, cancelled));
   return child;
 }
 
@@ -137,9 +139,10 @@ absl::Status Child::Launch(const std::vector<std::string>& command, int64_t memo
   return absl::OkStatus();
 }
 
-absl::Status Child::AwaitListening(absl::Duration timeout) {
+absl::Status Child::AwaitListening(absl::Duration timeout, const std::function<bool()>& cancelled) {
   const absl::Time deadline = absl::Now() + timeout;
   while (!Listens(socket_path())) {
+    ABSL_RETURN_IF_ERROR(CheckWanted(cancelled));
     if (const std::optional<std::string> ending = Ending(kPollInterval)) {
       return absl::UnavailableError(*ending);
     }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,7 +22,8 @@ class Child {
  public:
   // Returns once the child listens.
   static absl::StatusOr<std::unique_ptr<Child>> Start(const std::vector<std::string>& command,
-                                                      const BackendOptions& options);
+                                                      const BackendOptions& options,
+                                                      const std::function<bool()>& cancelled = {});
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
@@ -39,7 +41,7 @@ class Child {
   Child() = default;
 
   absl::Status Launch(const std::vector<std::string>& command, int64_t memory_bytes);
-  absl::Status AwaitListening(absl::Duration timeout);
+  absl::Status AwaitListening(absl::Duration timeout, const std::function<bool()>& cancelled);
   std::filesystem::path socket_path() const { return folder_ / "socket"; }
   // Empty, or a line break and the lines.
   std::string LogTail() const;

@@ -1,65 +1,76 @@
-// What remote and supervised backends share: the client's side of the service `Backend`.
+// What remote and supervised backends share.
 #pragma once
 
-#include <memory>
-#include <string>
+#include <atomic>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "backends/backend.h"
+#include "backends/connection.h"  // IWYU pragma: export
+#include "backends/description.h"
+#include "backends/pace.h"
 #include "core/status.h"
-#include "opdiff/v1/backend.grpc.pb.h"
-#include "wire/onnx_export.h"
 
 namespace opdiff {
 
-using Models = absl::Span<const v1::ModelCase>;
-
-// Calls that fail give gRPC's status.
-class Connection {
- public:
-  // `backend` selects one of several on the server.
-  explicit Connection(const std::string& address, std::string backend = "");
-
-  absl::StatusOr<v1::DescribeResponse> Describe(absl::Duration timeout) const;
-
-  // One outcome for each model. A malformed result is `rejected`.
-  absl::StatusOr<std::vector<Outcome>> Run(Models models, const RunOptions& options,
-                                           absl::Duration timeout) const;
-
- private:
-  std::unique_ptr<v1::Backend::Stub> stub_;
-  std::string backend_;
-};
-
-// The outcome of a case whose own call failed, when that is no fault of the runtime.
-Outcome NotAnswered(const absl::Status& status);
-
 Outcome TimedOut(absl::Duration timeout);
 
-// Turns cases into models that the server can read, and those into batches.
+// The reason to give up a backend that is late even with a trivial case.
+absl::Status TooSlow(absl::Duration timeout);
+
+// Turns cases into models that the server can read, and those into batches. Once the backend is
+// lost, cases are unavailable without a call for a while, so that they do not each wait for it.
 class ExternalBackend : public Backend {
  public:
-  ExternalBackend(const std::string& name, const v1::DescribeResponse& description);
+  // `timeout` is the longest wait for one call.
+  ExternalBackend(Description description, absl::Duration timeout);
 
-  const BackendInfo& info() const final { return info_; }
+  const BackendInfo& info() const final { return description_.info(); }
   std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions& options) final;
 
-  // How cases are written for this backend.
-  const ExportOptions& export_options() const { return export_options_; }
+  const Description& description() const { return description_; }
+  const ExportOptions& export_options() const { return description_.export_options(); }
 
   // Runs a case that is written in another way.
   Outcome RunAs(const Case& c, const ExportOptions& written, const RunOptions& options);
 
+  // One call, with the answer as it came. Nothing is repeated and no case is blamed.
+  virtual absl::StatusOr<v1::RunResponse> Send(Models models) = 0;
+
+  // Why it cannot be used now.
+  absl::Status Ping() { return Send(control()).status(); }
+
+  // Whether it has come back with another version or precision. This object then runs nothing, as
+  // its results would be filed under the old version and judged by the old precision.
+  bool superseded() const { return superseded_; }
+
  protected:
-  absl::StatusOr<v1::ModelCase> Export(const Case& c) const;
+  // A trivial case. If a backend gives no result for it, no other case is to blame.
+  Models control() const { return {&control_, 1}; }
+
+  // For each new description.
+  absl::Status CheckUnchanged(const v1::DescribeResponse& message);
+
+  Pace& pace() { return pace_; }
 
  private:
-  // One outcome for each of at least one model.
-  virtual std::vector<Outcome> RunBatch(Models models, const RunOptions& options) = 0;
+  // Appends an outcome for each of at least one model. Stops early, with the reason, if the backend
+  // is lost or the run is cancelled.
+  virtual absl::Status RunBatch(Models models, const RunOptions& options,
+                                std::vector<Outcome>& outcomes) = 0;
 
-  BackendInfo info_;
-  ExportOptions export_options_;
+  // One outcome for each model.
+  std::vector<Outcome> Deliver(Models models, const RunOptions& options);
+
+  const Description description_;
+  const v1::ModelCase control_;
+  Pace pace_;
+  std::atomic<bool> superseded_ = false;
+
+  absl::Mutex mutex_;
+  absl::Status lost_;
+  absl::Time next_try_ = absl::InfinitePast();
 };
 
 }  // namespace opdiff

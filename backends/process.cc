@@ -4,6 +4,7 @@
 #include <iostream>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "backends/child.h"
@@ -15,33 +16,8 @@ namespace {
 // How long after its socket closes a dying process may take to end.
 constexpr absl::Duration kDyingTime = absl::Seconds(5);
 
-// How long to wait for a call whose lateness blames nothing: its cases only run again, and in the
-// end each has the whole timeout in a fresh process. So a hang costs little more than one timeout.
-class Patience {
- public:
-  explicit Patience(absl::Duration timeout) : timeout_(timeout) {}
-
-  absl::Duration For(size_t cases) const {
-    const absl::MutexLock lock(mutex_);
-    if (answered_ == 0) return timeout_ / 10;
-    return std::clamp(spent_ / answered_ * cases * kMargin, timeout_ / 50, timeout_);
-  }
-
-  void Learn(size_t cases, absl::Duration spent) {
-    const absl::MutexLock lock(mutex_);
-    answered_ += cases;
-    spent_ += spent;
-  }
-
- private:
-  // Over the mean time of the cases so far.
-  static constexpr int kMargin = 20;
-
-  const absl::Duration timeout_;
-  mutable absl::Mutex mutex_;
-  int64_t answered_ = 0;
-  absl::Duration spent_;
-};
+// How long the channel may take to notice that its socket has closed.
+constexpr absl::Duration kHangUpTime = absl::Milliseconds(100);
 
 struct Worker {
   std::unique_ptr<Child> child;
@@ -57,15 +33,17 @@ struct Launcher {
   std::vector<std::string> command;
   BackendOptions options;
 
-  absl::StatusOr<Slot> Start() const {
+  absl::StatusOr<Slot> Start(const std::function<bool()>& cancelled = {}) const {
     const auto failure = [&](const absl::Status& status) {
+      if (absl::IsCancelled(status)) return status;
       return absl::UnavailableError(
           absl::StrCat("backend ", name, " did not start: ", status.message()));
     };
-    absl::StatusOr<std::unique_ptr<Child>> child = Child::Start(command, options);
+    absl::StatusOr<std::unique_ptr<Child>> child = Child::Start(command, options, cancelled);
     if (!child.ok()) return failure(child.status());
     Connection connection((*child)->address());
-    absl::StatusOr<v1::DescribeResponse> description = connection.Describe(options.startup_timeout);
+    absl::StatusOr<v1::DescribeResponse> description =
+        connection.Describe(options.startup_timeout, cancelled);
     if (!description.ok()) return failure(At("Describe", description.status()));
     return std::make_unique<Worker>(*std::move(child), std::move(connection),
                                     *std::move(description));
@@ -84,56 +62,54 @@ bool IsFatal(const Outcome& outcome) {
 
 class ProcessBackend : public ExternalBackend {
  public:
-  ProcessBackend(Launcher launcher, Slot first, Optimization optimization)
-      : ExternalBackend(launcher.name, first->description),
+  ProcessBackend(Description description, Launcher launcher, Slot first, Optimization optimization)
+      : ExternalBackend(std::move(description), launcher.options.timeout),
         launcher_(std::move(launcher)),
         optimization_(optimization),
-        patience_(launcher_.options.timeout),
         idle_(std::max(std::thread::hardware_concurrency(), 1U)) {
     idle_.back() = std::move(first);
   }
 
+  absl::StatusOr<v1::RunResponse> Send(Models models) override {
+    Slot slot = Borrow();
+    const absl::Cleanup give_back = [&] { GiveBack(std::move(slot)); };
+    if (slot == nullptr) ABSL_RETURN_IF_ERROR(Restart(slot, {}));
+    slot->child->ClearLog();
+    absl::StatusOr<v1::RunResponse> response =
+        slot->connection.Send(models, {.optimization = optimization_}, launcher_.options.timeout);
+    if (response.ok()) return response;
+    const std::optional<std::string> ending = Inspect(slot, response.status());
+    return ending ? absl::AbortedError(*ending) : response.status();
+  }
+
  private:
-  std::vector<Outcome> RunBatch(Models models, const RunOptions& requested) override {
+  // After a failed batch the models run one by one. A call costs a hundredth of a restart, so that
+  // is cheaper than bisection, and it asks nothing of the worker.
+  absl::Status RunBatch(Models models, const RunOptions& requested,
+                        std::vector<Outcome>& outcomes) override {
     RunOptions options = requested;
     if (options.optimization == Optimization::kDefault) options.optimization = optimization_;
     Slot slot = Borrow();
-    std::vector<Outcome> outcomes;
-    if (const absl::Status started = Supervise(slot, models, options, outcomes); !started.ok()) {
-      outcomes.resize(models.size(), NotAnswered(started));
-    }
-    GiveBack(std::move(slot));
-    return outcomes;
-  }
-
-  // Appends an outcome for each model. Stops early only if a worker does not start.
-  //
-  // After a failed batch the models run one by one. A call costs a hundredth of a restart, so that
-  // is cheaper than bisection, and it asks nothing of the worker.
-  absl::Status Supervise(Slot& slot, Models models, const RunOptions& options,
-                         std::vector<Outcome>& outcomes) {
+    const absl::Cleanup give_back = [&] { GiveBack(std::move(slot)); };
     std::optional<std::string> death;
     const auto screen = [&](Models some) {
-      Attempt attempt = Try(slot, some, options, patience_.For(some.size()));
+      Attempt attempt = Try(slot, some, options, pace().Patience(some.size()));
       if (attempt.failure && attempt.failure->kind == Outcome::Kind::kCrash)
         death = attempt.failure->detail;
       return attempt;
     };
     if (models.size() > 1) {
-      if (slot == nullptr) {
-        ABSL_ASSIGN_OR_RETURN(slot, launcher_.Start());
-      }
+      if (slot == nullptr) ABSL_RETURN_IF_ERROR(Restart(slot, options));
       Attempt together = screen(models);
       outcomes = std::move(together.outcomes);
       if (!together.failure) return absl::OkStatus();
     }
     for (const v1::ModelCase& model : models) {
+      ABSL_RETURN_IF_ERROR(CheckWanted(options.cancelled));
       Attempt alone;
       if (slot != nullptr) alone = screen({&model, 1});
       if (slot == nullptr) {
-        // Only what a case does to a fresh process is its own doing.
-        ABSL_ASSIGN_OR_RETURN(slot, launcher_.Start());
-        alone = Try(slot, {&model, 1}, options, launcher_.options.timeout * options.patience);
+        ABSL_ASSIGN_OR_RETURN(alone, TryAfresh(slot, model, options));
       }
       outcomes.push_back(alone.failure ? *std::move(alone.failure) : std::move(alone.outcomes[0]));
     }
@@ -144,23 +120,59 @@ class ProcessBackend : public ExternalBackend {
     return absl::OkStatus();
   }
 
-  // Empties the slot if its worker is of no more use.
+  // Only what a case does to a fresh process is its own doing. Fails if the backend is lost.
+  absl::StatusOr<Attempt> TryAfresh(Slot& slot, const v1::ModelCase& model,
+                                    const RunOptions& options) {
+    const absl::Duration timeout = launcher_.options.timeout;
+    ABSL_RETURN_IF_ERROR(Restart(slot, options));
+    Attempt attempt = Try(slot, {&model, 1}, options, timeout * options.patience);
+    if (slot != nullptr || !attempt.failure) return attempt;
+    ABSL_RETURN_IF_ERROR(CheckWanted(options.cancelled));
+    if (!IsFatal(*attempt.failure)) return absl::UnavailableError(attempt.failure->detail);
+    if (attempt.failure->kind == Outcome::Kind::kCrash || options.patience < 1) return attempt;
+
+    // A backend that is late with everything does not hang on this case.
+    ABSL_RETURN_IF_ERROR(Restart(slot, options));
+    const absl::Status answer = slot->connection.Send(control(), options, timeout).status();
+    if (answer.ok()) return attempt;
+    slot.reset();
+    return absl::IsDeadlineExceeded(answer) ? TooSlow(timeout) : answer;
+  }
+
+  absl::Status Restart(Slot& slot, const RunOptions& options) {
+    ABSL_RETURN_IF_ERROR(CheckWanted(options.cancelled));
+    ABSL_ASSIGN_OR_RETURN(Slot started, launcher_.Start(options.cancelled));
+    ABSL_RETURN_IF_ERROR(CheckUnchanged(started->description));
+    slot = std::move(started);
+    return absl::OkStatus();
+  }
+
   Attempt Try(Slot& slot, Models models, const RunOptions& options, absl::Duration timeout) {
     slot->child->ClearLog();
     const absl::Time start = absl::Now();
     absl::StatusOr<std::vector<Outcome>> outcomes = slot->connection.Run(models, options, timeout);
     if (outcomes.ok()) {
-      patience_.Learn(models.size(), absl::Now() - start);
+      pace().Learn(models.size(), absl::Now() - start);
       return {.outcomes = *std::move(outcomes)};
     }
-
+    if (const std::optional<std::string> ending = Inspect(slot, outcomes.status())) {
+      return {.failure = Outcome{.kind = Outcome::Kind::kCrash, .detail = *ending}};
+    }
     const bool late = absl::IsDeadlineExceeded(outcomes.status());
-    const bool cut_off = absl::IsUnavailable(outcomes.status());
-    const std::optional<std::string> ending =
-        slot->child->Ending(cut_off ? kDyingTime : absl::ZeroDuration());
-    if (ending || late || cut_off) slot.reset();
-    if (ending) return {.failure = Outcome{.kind = Outcome::Kind::kCrash, .detail = *ending}};
     return {.failure = late ? TimedOut(timeout) : NotAnswered(outcomes.status())};
+  }
+
+  // After a failed call: how the worker died, if it has. Empties the slot if it is of no more use.
+  static std::optional<std::string> Inspect(Slot& slot, const absl::Status& failure) {
+    // A worker that is alive and well may return this status too.
+    const bool unavailable = absl::IsUnavailable(failure);
+    std::optional<std::string> ending =
+        slot->child->Ending(unavailable ? kHangUpTime : absl::ZeroDuration());
+    const bool cut_off = unavailable && !slot->connection.connected();
+    if (cut_off) ending = slot->child->Ending(kDyingTime);
+    const bool busy = absl::IsDeadlineExceeded(failure) || absl::IsCancelled(failure);
+    if (ending || cut_off || busy) slot.reset();
+    return ending;
   }
 
   Slot Borrow() {
@@ -179,7 +191,6 @@ class ProcessBackend : public ExternalBackend {
 
   const Launcher launcher_;
   const Optimization optimization_;
-  Patience patience_;
   absl::Mutex mutex_;
   // Running workers come last, and are borrowed first.
   std::vector<Slot> idle_;
@@ -193,7 +204,9 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeProcessBackend(const std::string& n
                                                             Optimization optimization) {
   Launcher launcher{name, command, options};
   ABSL_ASSIGN_OR_RETURN(Slot first, launcher.Start());
-  return std::make_unique<ProcessBackend>(std::move(launcher), std::move(first), optimization);
+  ABSL_ASSIGN_OR_RETURN(Description description, Description::Read(name, first->description));
+  return std::make_unique<ProcessBackend>(std::move(description), std::move(launcher),
+                                          std::move(first), optimization);
 }
 
 }  // namespace opdiff

@@ -68,9 +68,10 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeUsersBackend(std::string_view spec,
     return Invalid("backend '", spec, "': the name ", name, " is taken; choose another");
   }
   std::string_view rest = place;
-  if (!name.empty() && absl::ConsumePrefix(&rest, "grpc://") && !rest.empty()) {
+  const bool tls = absl::ConsumePrefix(&rest, "grpcs://");
+  if (!name.empty() && (tls || absl::ConsumePrefix(&rest, "grpc://")) && !rest.empty()) {
     const auto [address, hosted] = TwoParts(absl::StrSplit(rest, absl::MaxSplits('/', 1)));
-    return MakeRemoteBackend(name, address, hosted, options);
+    return MakeRemoteBackend(name, address, hosted, options, tls);
   }
   if (!name.empty() && absl::ConsumePrefix(&rest, "exec:") && !rest.empty()) {
     return MakeProcessBackend(name, {"/bin/sh", "-c", std::string(rest)}, options);

@@ -113,6 +113,8 @@ absl::StatusOr<int> ExportFinding(const CommonFlags& common, const ExportFlags& 
 
 absl::StatusOr<int> ListOperators(const CommonFlags& common);
 
+absl::StatusOr<int> ListBackends(const CommonFlags& common);
+
 struct ServeFlags {
   std::string listen = "127.0.0.1:7411";
   std::string http = "127.0.0.1:7412";

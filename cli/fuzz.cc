@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "backends/highway/backend.h"
+#include "cli/attendance_log.h"
 #include "cli/connection.h"
 #include "cli/findings.h"
 #include "cli/harness_process.h"
@@ -59,11 +60,11 @@ std::string Progress(const Standing& standing, absl::Duration elapsed) {
                          100 * DecisiveShare(counters), standing.findings.size(), standing.fresh);
 }
 
-void PrintSummary(const Standing& standing) {
+void PrintSummary(const Standing& standing, bool complete) {
   std::vector<v1::Finding> listed = standing.findings;
   listed.resize(std::min(listed.size(), kListedFindings));
   PrintFindings(listed);
-  if (listed.empty()) std::cout << "No findings.\n";
+  if (listed.empty()) std::cout << (complete ? "No findings.\n" : "No findings in what was run.\n");
   if (listed.size() < standing.findings.size()) {
     std::cout << "… and " << standing.findings.size() - listed.size()
               << " more: `opdiff findings list`\n";
@@ -86,7 +87,8 @@ bool Fails(const Standing& standing, std::string_view fail_on) {
 
 class CampaignRun {
  public:
-  CampaignRun(const Connection& connection, int64_t id) : connection_(connection), id_(id) {}
+  CampaignRun(const Connection& connection, int64_t id, fs::path attendance)
+      : connection_(connection), id_(id), attendance_(std::move(attendance)) {}
 
   // Shows progress until every harness has ended.
   absl::Status Supervise(std::list<HarnessProcess>& harnesses, absl::Duration budget) {
@@ -102,6 +104,7 @@ class CampaignRun {
         ABSL_ASSIGN_OR_RETURN(const std::optional<v1::Failure> death, harness.Poll());
         if (death) ABSL_RETURN_IF_ERROR(Report(*death));
       }
+      attendance_.Follow();
       if (elapsed() < next_line) continue;
       next_line = elapsed() + interval;
       ABSL_ASSIGN_OR_RETURN(const Standing standing, Fetch());
@@ -117,6 +120,7 @@ class CampaignRun {
     Json ids = Json::array();
     for (const v1::Finding& finding : standing.findings) ids.push_back(finding.id());
     std::cerr << Progress(standing, elapsed()) << "\n";
+    const std::vector<std::string> caveats = attendance_.Caveats();
     if (common.json) {
       PrintJson({{"cases", campaign.counters().cases()},
                  {"seconds", absl::ToDoubleSeconds(elapsed())},
@@ -126,11 +130,14 @@ class CampaignRun {
                  {"disputed", standing.disputed},
                  {"finding_ids", ids},
                  {"output_elements", campaign.counters().output_elements()},
-                 {"seed", campaign.settings().seed()}});
+                 {"seed", campaign.settings().seed()},
+                 {"backends", attendance_.ToJson()}});
     } else {
-      PrintSummary(standing);
+      PrintSummary(standing, caveats.empty());
     }
-    return Fails(standing, flags.fail_on) ? kExitFailure : 0;
+    for (const std::string& caveat : caveats) std::cerr << "opdiff: " << caveat << "\n";
+    if (Fails(standing, flags.fail_on)) return kExitFailure;
+    return attendance_.AnyAbsent() ? kExitUsage : 0;
   }
 
  private:
@@ -166,6 +173,7 @@ class CampaignRun {
 
   const Connection& connection_;
   const int64_t id_;
+  AttendanceLog attendance_;
   const absl::Time start_ = absl::Now();
 };
 
@@ -205,11 +213,13 @@ absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
               << absl::StrJoin(settings.signatures(), ", ", DescribeSignature) << "\n";
   }
 
+  const fs::path attendance = fs::path(folder) / "attendance";
   const std::vector<std::string> command = {
       SiblingProgram(flags.sanitize ? "opdiff-fuzz-sanitized" : "opdiff-fuzz"),
       absl::StrCat("--server=", connection.address()),
       absl::StrCat("--campaign=", created.id()),
       absl::StrCat("--backends=", absl::StrJoin(specs, ",")),
+      absl::StrCat("--attendance=", attendance.string()),
       absl::StrCat("--cases=", (flags.cases + flags.jobs - 1) / flags.jobs),
       absl::StrCat("--timeout=", common.timeout.value_or(kCaseTimeout))};
   std::list<HarnessProcess> harnesses;
@@ -218,7 +228,7 @@ absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
     harnesses.emplace_back(command, fs::path(folder) / absl::StrCat("job", job),
                            absl::StrJoin(seeds, ","), job_seeds.Bits());
   }
-  CampaignRun run(connection, created.id());
+  CampaignRun run(connection, created.id(), attendance);
   ABSL_RETURN_IF_ERROR(run.Supervise(
       harnesses,
       flags.time.value_or(flags.cases > 0 ? absl::InfiniteDuration() : absl::Seconds(30))));

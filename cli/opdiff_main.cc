@@ -13,7 +13,7 @@ namespace {
 
 constexpr char kBackendsHelp[] =
     "reference, recorded, highway, highway:<target>, ort, ort:noopt, torch, ort@BUILD=lib:PATH, "
-    "NAME=grpc://HOST:PORT or NAME=exec:COMMAND";
+    "NAME=grpc[s]://HOST:PORT or NAME=exec:COMMAND";
 
 constexpr char kIdHelp[] = "An id, or the beginning of one";
 
@@ -63,6 +63,10 @@ class CommandLine {
     AddBackends(Add(app_, "ops", "List the operators, and the backends that run each",
                     "opdiff ops --backends highway,ort",
                     [this] { return ListOperators(common_); }));
+    AddBackends(Add(app_, "backends", "List the backends, or test their use of the protocol",
+                    "opdiff backends\n  opdiff backends --backends 'npu=exec:python npu.py'",
+                    [this] { return ListBackends(common_); }),
+                "list all, and test none");
     DefineServe();
   }
 

@@ -1,4 +1,4 @@
-opdiff_library(opdiff_fuzzers SOURCES *.cc triage/*.cc DEPS opdiff_checker opdiff_wire re2::re2)
+opdiff_library(opdiff_fuzzers SOURCES *.cc triage/*.cc DEPS opdiff_backends opdiff_checker opdiff_wire re2::re2)
 opdiff_test(fuzzers_test SOURCES *_test.cc triage/*_test.cc
             DEPS opdiff_fuzzers opdiff_highway opdiff_ops_testing)
 

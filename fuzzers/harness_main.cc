@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -12,9 +14,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "backends/external.h"
 #include "backends/local.h"
 #include "backends/registry.h"
 #include "fuzzers/features.h"
+#include "fuzzers/focus.h"
 #include "fuzzers/generator.h"
 #include "fuzzers/invalid.h"
 #include "fuzzers/scratch.h"
@@ -28,6 +32,7 @@ ABSL_FLAG(std::string, server, "", "The address to report to");
 ABSL_FLAG(int64_t, campaign, 0, "The campaign's id, which gives its settings");
 ABSL_FLAG(std::vector<std::string>, backends, {}, "How to reach the campaign's backends");
 ABSL_FLAG(std::string, scratch, "", "The folder of fuzzers/scratch.h");
+ABSL_FLAG(std::string, attendance, "", "The file of fuzzers/attendance.h");
 ABSL_FLAG(uint32_t, seed, 1, "libFuzzer's seed, which is not 0");
 ABSL_FLAG(int64_t, cases, 0, "Stops after this many cases, if not 0; SIGTERM stops it too");
 ABSL_FLAG(absl::Duration, timeout, absl::Seconds(10), "How long one case may take");
@@ -37,15 +42,36 @@ namespace {
 
 constexpr absl::Duration kReportEvery = absl::Milliseconds(500);
 constexpr absl::Duration kSlowBatch = absl::Seconds(5);
-// How long shrinking may go on after a request to stop.
+
+// After a request to stop: how long a batch may still run, shrinking go on, and any call last.
+constexpr absl::Duration kBatchGrace = absl::Seconds(1);
 constexpr absl::Duration kShrinkGrace = absl::Seconds(2);
+constexpr absl::Duration kCallGrace = absl::Seconds(3);
+
+// How long a campaign by the clock waits for one backend while others could be running.
+constexpr absl::Duration kStartPatience = absl::Seconds(5);
+constexpr absl::Duration kBatchPatience = absl::Seconds(1);
 
 // The share of mutations that start afresh, so that no corner of the corpus takes over.
 constexpr double kFreshShare = 0.4;
 
 __attribute__((section("__libfuzzer_extra_counters"), used)) uint8_t feature_counters[1 << 16];
 
-volatile std::sig_atomic_t stop_requested = 0;
+using Clock = std::chrono::steady_clock;
+
+// When a signal asked to stop.
+std::atomic<Clock::time_point> stop_time = Clock::time_point::max();
+
+void RequestStop(int) { stop_time = std::min(stop_time.load(), Clock::now()); }
+
+bool Stopped(absl::Duration grace = absl::ZeroDuration()) {
+  return Clock::now() - absl::ToChronoNanoseconds(grace) >= stop_time.load();
+}
+
+// A campaign by count gives every case to every backend, so that a seed repeats it.
+absl::Duration UnlessByCount(absl::Duration patience) {
+  return absl::GetFlag(FLAGS_cases) > 0 ? absl::InfiniteDuration() : patience;
+}
 
 template <typename T>
 T OrExit(absl::StatusOr<T> result) {
@@ -75,14 +101,20 @@ class Harness {
         generator_(OrExit(GeneratorFor(settings_))),
         current_backend_(open((folder / scratch::kCurrentBackend).c_str(),
                               O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
+        attendance_(open(absl::GetFlag(FLAGS_attendance).c_str(),
+                         O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)),
         made_case_(folder / scratch::kMadeCase),
         session_(
-            StartBackends(), [this](std::string_view name, const Case* c) { Entering(name, c); },
-            [this] { return PastGrace(); },
+            StartBackends(), UnlessByCount(kBatchPatience),
+            [this](std::string_view name, const Case* c) { Entering(name, c); },
+            // A failure that is filed unshrunk is seldom recognised as one of a known finding.
+            [] { return Stopped(kShrinkGrace); },
             [this](const v1::Failure& failure) { return File(failure); }) {
     const auto known =
         OrExit(Rpc(channel_, &v1::Campaigns::Stub::ListTriggers, v1::ListTriggersRequest()));
     for (const v1::KnownTrigger& trigger : known.triggers()) session_.triager().Learn(trigger);
+    Refocus();
+    WriteAttendance();
   }
 
   // Returns whether the case may join libFuzzer's corpus.
@@ -93,6 +125,7 @@ class Harness {
       testing_ = false;
     };
     Entering(kReferenceBackend, nullptr);
+    if (!focus_.Wants(c)) return false;
     Oracle oracle(std::move(c));
     if (!oracle.status().ok() || session_.triager().Avoids(oracle)) return false;
     CountFeatures(oracle.subject(), oracle.values(), feature_counters);
@@ -111,12 +144,15 @@ class Harness {
   // Runs between inputs, so that its coverage is credited to none of them.
   void Housekeep() {
     const int64_t limit = absl::GetFlag(FLAGS_cases);
-    const bool done = stop_requested != 0 || (limit > 0 && cases_ >= limit);
+    const bool done = Stopped() || (limit > 0 && cases_ >= limit);
     // Batches are by count where they can be, so that a seed gives the same campaign.
     if (session_.full() || done || absl::Now() >= next_report_ + kSlowBatch) {
-      session_.Flush();
+      session_.Flush({.cancelled = [] { return Stopped(kBatchGrace); }});
+      if (done) session_.Drain();
+      Refocus();
       if (done || absl::Now() >= next_report_) {
         Report(session_.TakeReport());
+        WriteAttendance();
         next_report_ = absl::Now() + kReportEvery;
       }
     }
@@ -129,26 +165,63 @@ class Harness {
   const Generator& generator() const { return generator_; }
 
  private:
-  // A failure that is filed unshrunk is seldom recognised as one of a known finding.
-  bool PastGrace() {
-    if (stop_requested == 0) return false;
-    grace_ends_ = std::min(grace_ends_, absl::Now() + kShrinkGrace);
-    return absl::Now() >= grace_ends_;
-  }
-
   v1::CampaignSettings FetchSettings() {
     v1::GetCampaignRequest request;
     request.set_id(absl::GetFlag(FLAGS_campaign));
     return OrExit(Rpc(channel_, &v1::Campaigns::Stub::GetCampaign, request)).campaign().settings();
   }
 
-  std::vector<Backend*> StartBackends() {
-    std::vector<Backend*> started;
+  // Goes on without a backend that is unavailable, unless all are.
+  std::vector<Participant*> StartBackends() {
+    std::vector<Participant*> all;
     for (const std::string& spec : absl::GetFlag(FLAGS_backends)) {
-      backends_.push_back(OrExit(MakeBackend(spec, {.timeout = absl::GetFlag(FLAGS_timeout)})));
-      started.push_back(backends_.back().get());
+      const std::string name = spec.substr(0, spec.find('='));
+      const BackendOptions options{.timeout = absl::GetFlag(FLAGS_timeout)};
+      backends_.push_back(std::make_unique<Participant>(
+          name, [spec, options] { return MakeBackend(spec, options); },
+          [] { return Stopped(kCallGrace); }));
+      all.push_back(backends_.back().get());
+      if (name != spec && settings_.ops().empty()) unfocused_.push_back(all.back());
     }
-    return started;
+    const absl::Time deadline = absl::Now() + UnlessByCount(kStartPatience);
+    std::vector<Participant*> starting = all;
+    absl::Status failure;
+    bool any = false;
+    while (!starting.empty() && !Stopped(kBatchGrace) && !(any && absl::Now() > deadline)) {
+      std::erase_if(starting, [&](Participant* one) {
+        const absl::StatusOr<bool> started = one->Start(absl::Milliseconds(10));
+        if (!absl::IsUnavailable(started.status())) any |= OrExit(started);
+        failure.Update(started.status());
+        return started.value_or(true);
+      });
+    }
+    if (!any) {
+      failure.Update(absl::UnavailableError("no backend started before the campaign ended"));
+      OrExit<bool>(failure);
+    }
+    return all;
+  }
+
+  // Narrows generation to the user's own backends, as they start.
+  void Refocus() {
+    const size_t started = std::erase_if(unfocused_, [this](const Participant* one) {
+      const auto* external = dynamic_cast<const ExternalBackend*>(one->backend());
+      if (external != nullptr) focus_.Add(external->description());
+      return external != nullptr;
+    });
+    if (started == 0) return;
+    v1::CampaignSettings narrowed = settings_;
+    for (const std::string& op : focus_.Ops()) narrowed.add_ops(op);
+    generator_ = OrExit(GeneratorFor(narrowed));
+  }
+
+  void WriteAttendance() const {
+    std::string lines;
+    for (const std::unique_ptr<Participant>& one : backends_) {
+      if (!one->info().in_process) lines += one->TakeAttendance().ToLine();
+    }
+    // One write, which those of other harnesses cannot break into.
+    (void)!write(attendance_, lines.data(), lines.size());
   }
 
   v1::ReportResponse Report(v1::ReportRequest report) const {
@@ -178,15 +251,18 @@ class Harness {
   v1::CampaignSettings settings_;
   Generator generator_;
   int current_backend_;
+  int attendance_;
   std::filesystem::path made_case_;
   bool made_ = false;
   // Whether the case at hand is libFuzzer's input.
   bool testing_ = false;
-  std::vector<std::unique_ptr<Backend>> backends_;
+  std::vector<std::unique_ptr<Participant>> backends_;
+  // The user's own backends that have yet to start.
+  std::vector<const Participant*> unfocused_;
+  Focus focus_;
   Session session_;
   int64_t cases_ = 0;
   absl::Time next_report_ = absl::Now();
-  absl::Time grace_ends_ = absl::InfiniteFuture();
 };
 
 Harness* harness = nullptr;
@@ -212,7 +288,7 @@ std::vector<std::string> LibFuzzerFlags(const std::filesystem::path& folder) {
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   absl::ParseCommandLine(*argc, *argv);
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { stop_requested = 1; });
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, RequestStop);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const std::filesystem::path folder = absl::GetFlag(FLAGS_scratch);
   harness = new Harness(folder);

@@ -1,7 +1,9 @@
 #include "fuzzers/session.h"
 
+#include <algorithm>
 #include <set>
 
+#include "absl/time/clock.h"
 #include "backends/local.h"
 
 namespace opdiff {
@@ -10,45 +12,120 @@ namespace {
 // A call to another process costs more than a small case does.
 constexpr size_t kBatchSize = 64;
 
+// Between looks at backends that are all busy, and between batches that no backend ran.
+constexpr absl::Duration kBusyPause = absl::Milliseconds(2);
+constexpr absl::Duration kIdlePause = absl::Milliseconds(50);
+
+bool Answered(const Opinion& opinion) {
+  return opinion.outcome.kind != Outcome::Kind::kUnavailable;
+}
+
 }  // namespace
 
-Session::Session(std::vector<Backend*> backends, Watcher watcher, std::function<bool()> cancelled,
-                 Triager::File file)
+Session::Session(std::vector<Participant*> backends, absl::Duration patience, Watcher watcher,
+                 std::function<bool()> cancelled, Triager::File file)
     : backends_(std::move(backends)),
+      patience_(patience),
       watcher_(std::move(watcher)),
-      cancelled_(std::move(cancelled)),
       file_(std::move(file)),
-      triager_(Reducer(backends_, watcher_, cancelled_), file_) {}
+      triager_(Reducer({backends_.begin(), backends_.end()}, watcher_, std::move(cancelled)),
+               [this](const v1::Failure& failure) {
+                 ++filed_;
+                 return file_(failure);
+               }) {}
 
 void Session::Add(Oracle oracle) {
-  std::vector<Opinion>& opinions = opinions_.emplace_back();
+  std::vector<Opinion>& opinions = waiting_.opinions.emplace_back();
   for (Backend* backend : backends_) {
-    opinions.push_back({backend->info()});
+    opinions.push_back({backend->info(), {.kind = Outcome::Kind::kUnavailable}});
     if (!backend->info().in_process) continue;
     watcher_(backend->info().name, &oracle.subject());
     opinions.back().outcome = std::move(backend->Run({&oracle.subject(), 1}, {})[0]);
   }
   watcher_("", nullptr);
-  waiting_.push_back(std::move(oracle));
+  waiting_.oracles.push_back(std::move(oracle));
 }
 
-bool Session::full() const { return waiting_.size() >= kBatchSize; }
+bool Session::full() const { return waiting_.oracles.size() >= kBatchSize; }
 
-void Session::Flush() {
+void Session::Flush(const RunOptions& options) {
+  const auto all_busy = [this] {
+    for (size_t b = 0; b < backends_.size(); ++b) {
+      if (!Busy(b)) return false;
+    }
+    return true;
+  };
+  for (Collect(); all_busy(); Collect()) absl::SleepFor(kBusyPause);
+  if (waiting_.oracles.empty()) return;
+
+  Batch& batch = running_.emplace_back(std::exchange(waiting_, {}));
+  for (size_t b = 0; b < backends_.size(); ++b) {
+    if (!backends_[b]->info().in_process) Launch(batch, b, options);
+  }
+  const absl::Time deadline = absl::Now() + patience_;
+  for (const auto& [backend, run] : batch.runs) {
+    if (deadline == absl::InfiniteFuture()) {
+      run.wait();
+    } else {
+      run.wait_until(absl::ToChronoTime(deadline));
+    }
+  }
+  Collect();
+}
+
+void Session::Drain() {
+  for (Collect(); !running_.empty(); Collect()) absl::SleepFor(kBusyPause);
+}
+
+bool Session::Busy(size_t backend) const {
+  return std::ranges::any_of(running_,
+                             [&](const Batch& one) { return one.runs.contains(backend); });
+}
+
+void Session::Launch(Batch& batch, size_t backend, const RunOptions& options) {
+  Participant* participant = backends_[backend];
+  if (Busy(backend)) return participant->CountSkipped(std::ssize(batch.oracles));
   std::vector<Case> cases;
-  for (const Oracle& oracle : waiting_) cases.push_back(oracle.subject());
-  for (size_t b = 0; b < backends_.size() && !cases.empty(); ++b) {
-    if (backends_[b]->info().in_process) continue;
-    std::vector<Outcome> outcomes = backends_[b]->Run(cases, {});
-    for (size_t i = 0; i < cases.size(); ++i) opinions_[i][b].outcome = std::move(outcomes[i]);
+  for (const Oracle& oracle : batch.oracles) cases.push_back(oracle.subject());
+  if (!participant->Start().value_or(false)) {
+    return Record(batch, backend, participant->Run(cases, options));
   }
-  for (size_t i = 0; i < waiting_.size(); ++i) {
-    JudgeAll(waiting_[i], opinions_[i]);
-    Count(waiting_[i], opinions_[i]);
-    Triage(waiting_[i], opinions_[i]);
+  batch.runs[backend] =
+      std::async(std::launch::async, [participant, options, cases = std::move(cases)] {
+        return participant->Attend(cases, options);
+      });
+}
+
+void Session::Record(Batch& batch, size_t backend, std::vector<Outcome> outcomes) {
+  backends_[backend]->Count(outcomes);
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    batch.opinions[i][backend] = {backends_[backend]->info(), std::move(outcomes[i])};
   }
-  waiting_.clear();
-  opinions_.clear();
+}
+
+void Session::Collect() {
+  for (auto batch = running_.begin(); batch != running_.end();) {
+    for (auto run = batch->runs.begin(); run != batch->runs.end();) {
+      const bool ended = run->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      if (ended) Record(*batch, run->first, run->second.get());
+      run = ended ? batch->runs.erase(run) : std::next(run);
+    }
+    if (batch->runs.empty()) Judge(*batch);
+    batch = batch->runs.empty() ? running_.erase(batch) : std::next(batch);
+  }
+}
+
+void Session::Judge(Batch& batch) {
+  std::vector<bool> lost(backends_.size());
+  bool idle = true;
+  for (size_t i = 0; i < batch.oracles.size(); ++i) {
+    if (std::ranges::none_of(batch.opinions[i], Answered)) continue;
+    idle = false;
+    JudgeAll(batch.oracles[i], batch.opinions[i]);
+    Count(batch.oracles[i], batch.opinions[i]);
+    Triage(batch.oracles[i], batch.opinions[i], lost);
+  }
+  if (idle) absl::SleepFor(kIdlePause);
 }
 
 void Session::Count(const Oracle& oracle, const std::vector<Opinion>& opinions) {
@@ -60,6 +137,7 @@ void Session::Count(const Oracle& oracle, const std::vector<Opinion>& opinions) 
   std::set<std::string> ops;
   for (const Node& node : oracle.subject().nodes) ops.insert(node.op);
   for (const Opinion& opinion : opinions) {
+    if (!Answered(opinion)) continue;
     const Verdict verdict = opinion.judgement.verdict;
     for (const std::string& op : ops) {
       v1::Tally& tally = tallies_[{op, opinion.backend.name}];
@@ -70,7 +148,8 @@ void Session::Count(const Oracle& oracle, const std::vector<Opinion>& opinions) 
   }
 }
 
-void Session::Triage(const Oracle& oracle, const std::vector<Opinion>& opinions) {
+void Session::Triage(const Oracle& oracle, const std::vector<Opinion>& opinions,
+                     std::vector<bool>& lost) {
   if (opinions.back().backend.name == kReferenceBackend &&
       IsFailure(opinions.back().judgement.verdict)) {
     file_(DescribeOutvoted(oracle.subject(), opinions));
@@ -81,9 +160,15 @@ void Session::Triage(const Oracle& oracle, const std::vector<Opinion>& opinions)
   for (size_t b = 0; b < backends_.size(); ++b) {
     const Opinion& opinion = opinions[b];
     const Verdict verdict = opinion.judgement.verdict;
-    if (IsNotable(verdict) && handled.emplace(opinion.backend.family, verdict).second) {
-      triager_.Handle(oracle, opinion.judgement, *backends_[b]);
+    if (lost[b] || !IsNotable(verdict) ||
+        !handled.emplace(opinion.backend.family, verdict).second) {
+      continue;
     }
+    const int64_t filed = filed_;
+    const int64_t interruptions = backends_[b]->interruptions();
+    triager_.Handle(oracle, opinion.judgement, *backends_[b]);
+    // Without the backend nothing is shrunk, and each failure would be filed as a cause of its own.
+    lost[b] = filed_ > filed && backends_[b]->interruptions() > interruptions;
   }
 }
 

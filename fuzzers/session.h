@@ -1,12 +1,15 @@
 // One fuzzer's share of a campaign: runs and judges cases, and gathers what is to be reported.
 #pragma once
 
+#include <future>
+#include <list>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "checker/panel.h"
+#include "fuzzers/participant.h"
 #include "fuzzers/triage/triager.h"
 #include "opdiff/v1/campaigns.pb.h"
 
@@ -14,8 +17,10 @@ namespace opdiff {
 
 class Session {
  public:
-  Session(std::vector<Backend*> backends, Watcher watcher, std::function<bool()> cancelled,
-          Triager::File file);
+  // A backend that takes longer than `patience` over a batch finishes it in the background, and
+  // the others go on without it meanwhile. `cancelled` ends shrinking.
+  Session(std::vector<Participant*> backends, absl::Duration patience, Watcher watcher,
+          std::function<bool()> cancelled, Triager::File file);
 
   Triager& triager() { return triager_; }
 
@@ -24,22 +29,40 @@ class Session {
 
   // Whether a batch is full. Flush runs it, judges it and triages its failures.
   bool full() const;
-  void Flush();
+  void Flush(const RunOptions& options);
+
+  // Waits for the batches in the background, and judges them.
+  void Drain();
 
   // The results since the last call, less the cases that wait for a flush.
   v1::ReportRequest TakeReport();
 
  private:
-  void Count(const Oracle& oracle, const std::vector<Opinion>& opinions);
-  void Triage(const Oracle& oracle, const std::vector<Opinion>& opinions);
+  struct Batch {
+    std::vector<Oracle> oracles;
+    // For each case, one for each backend.
+    std::vector<std::vector<Opinion>> opinions;
+    // Those in progress, by backend.
+    std::map<size_t, std::future<std::vector<Outcome>>> runs;
+  };
 
-  std::vector<Backend*> backends_;
+  bool Busy(size_t backend) const;
+  void Launch(Batch& batch, size_t backend, const RunOptions& options);
+  void Record(Batch& batch, size_t backend, std::vector<Outcome> outcomes);
+  // Judges each batch whose runs have all ended.
+  void Collect();
+  void Judge(Batch& batch);
+  void Count(const Oracle& oracle, const std::vector<Opinion>& opinions);
+  void Triage(const Oracle& oracle, const std::vector<Opinion>& opinions, std::vector<bool>& lost);
+
+  std::vector<Participant*> backends_;
+  absl::Duration patience_;
   Watcher watcher_;
-  std::function<bool()> cancelled_;
   Triager::File file_;
+  int64_t filed_ = 0;
   Triager triager_;
-  std::vector<Oracle> waiting_;
-  std::vector<std::vector<Opinion>> opinions_;
+  Batch waiting_;
+  std::list<Batch> running_;
 
   v1::Counters counters_;
   std::map<std::pair<std::string, std::string>, v1::Tally> tallies_;

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "backends/external.h"
 
 namespace opdiff {
 
@@ -16,19 +17,32 @@ std::vector<std::string> DefaultBackends() { return {"highway", "ort"}; }
 BackendPool::BackendPool(std::vector<std::string> specs, BackendOptions options)
     : specs_(specs.empty() ? DefaultBackends() : std::move(specs)), options_(options) {}
 
+std::vector<std::string> BackendPool::AllSpecs() const {
+  std::vector<std::string> specs = specs_;
+  for (const std::string& built_in : BuiltInBackends()) {
+    if (std::ranges::find(specs, built_in, BackendName) == specs.end()) specs.push_back(built_in);
+  }
+  return specs;
+}
+
+std::vector<std::string> BackendPool::Names() const {
+  std::vector<std::string> names = AllSpecs();
+  std::ranges::transform(names, names.begin(), BackendName);
+  return names;
+}
+
 absl::StatusOr<Backend*> BackendPool::Get(const std::string& name) {
   const std::lock_guard lock(mutex_);
   if (const auto started = started_.find(name); started != started_.end()) {
-    return started->second.get();
+    const auto* external = dynamic_cast<const ExternalBackend*>(started->second.get());
+    if (external == nullptr || !external->superseded()) return started->second.get();
+    superseded_.push_back(std::move(started->second));
+    started_.erase(started);
   }
-  std::vector<std::string> specs = specs_;
-  for (const std::string& built_in : BuiltInBackends()) {
-    if (!absl::c_linear_search(specs, built_in)) specs.push_back(built_in);
-  }
+  const std::vector<std::string> specs = AllSpecs();
   const auto spec = std::ranges::find(specs, name, BackendName);
   if (spec == specs.end()) {
-    std::ranges::transform(specs, specs.begin(), BackendName);
-    return Invalid("the server has no backend '", name, "'; it has ", absl::StrJoin(specs, ", "),
+    return Invalid("the server has no backend '", name, "'; it has ", absl::StrJoin(Names(), ", "),
                    ", and takes others only from `opdiff serve --backends`");
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, MakeBackend(*spec, options_));

@@ -26,16 +26,23 @@ class BackendPool {
 
   absl::StatusOr<Backend*> Get(const std::string& name);
 
+  // Of all that can be asked for, the default ones first.
+  std::vector<std::string> Names() const;
+
   // The named backends, each once; the default ones for an empty list.
   absl::StatusOr<std::vector<Backend*>> Select(const std::vector<std::string>& names);
 
   const std::vector<std::string>& specs() const { return specs_; }
 
  private:
+  std::vector<std::string> AllSpecs() const;
+
   const std::vector<std::string> specs_;
   const BackendOptions options_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<Backend>> started_;
+  // Those that came back as another version. A call may still hold one.
+  std::vector<std::unique_ptr<Backend>> superseded_;
 };
 
 }  // namespace opdiff

@@ -2,6 +2,7 @@
 #include "fuzzers/triage/reducer.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "ops/case_builder.h"
+#include "service/backend_listing.h"
 #include "service/screening.h"
 #include "service/services.h"
 #include "wire/messages.h"
@@ -31,6 +32,12 @@ class CheckerService final : public v1::Checker::Service {
   grpc::Status ListOperators(grpc::ServerContext*, const v1::ListOperatorsRequest* request,
                              v1::ListOperatorsResponse* response) override {
     return ToGrpc(ListOperators(*request, *response));
+  }
+
+  grpc::Status ListBackends(grpc::ServerContext*, const v1::ListBackendsRequest*,
+                            v1::ListBackendsResponse* response) override {
+    *response = opdiff::ListBackends(pool_);
+    return grpc::Status::OK;
   }
 
  private:

@@ -120,10 +120,13 @@ Probe::Rate Probe::Measure(const Oracle& oracle) {
   const int quick = IsFatal(verdict_) ? 1 : kQuickRuns;
   const int most = verdict_ == Verdict::kTimeout ? kQuickRuns : kFlakyRuns;
   while (rate.runs < (rate.failed == rate.runs ? quick : most)) {
-    const Judgement judgement = Ask(backend_, {&oracle, 1}, watcher_)[0].judgement;
+    const Opinion opinion = Ask(backend_, {&oracle, 1}, watcher_)[0];
+    if (opinion.outcome.kind == Outcome::Kind::kUnavailable) break;
     ++rate.runs;
-    rate.failed += Classify(oracle, judgement) == Answer::kFails ? 1 : 0;
+    rate.failed += Classify(oracle, opinion.judgement) == Answer::kFails ? 1 : 0;
   }
+  // A lost backend has not refuted the run that failed. But its silence may have been the loss.
+  if (rate.runs == 0 && verdict_ != Verdict::kTimeout) rate = {1, 1};
   repeats_ = rate.failed == rate.runs
                  ? 1
                  : std::min(kMaxRepeats, 3 * rate.runs / std::max(rate.failed, 1));

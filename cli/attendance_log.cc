@@ -1,0 +1,71 @@
+#include "cli/attendance_log.h"
+
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+
+namespace opdiff::cli {
+namespace {
+
+// Past this, a backend that comes and goes is left to the summary.
+constexpr int kAnnouncedChanges = 7;
+
+bool Absent(const Attendance& total) {
+  return total.down || (total.ran == 0 && total.unavailable + total.skipped > 0);
+}
+
+}  // namespace
+
+void AttendanceLog::Follow() {
+  std::ifstream file(path_);
+  file.seekg(offset_);
+  // A line without its break is still being written.
+  for (std::string line; std::getline(file, line) && !file.eof();) {
+    offset_ += std::ssize(line) + 1;
+    Attendance span;
+    if (!span.Parse(line)) continue;
+    Attendance& total = totals_[span.backend];
+    const bool changed = span.down != total.down;
+    total.Add(span);
+    if (!changed || ++changes_[span.backend] > kAnnouncedChanges) continue;
+    std::cerr << "opdiff: " << span.backend
+              << (total.down ? " is unavailable: " + Printable(total.reason) : " is back") << "\n";
+  }
+}
+
+std::vector<std::string> AttendanceLog::Caveats() const {
+  std::vector<std::string> caveats;
+  for (const auto& [name, total] : totals_) {
+    const int64_t cases = total.ran + total.unsupported + total.unavailable + total.skipped;
+    const std::string ran = absl::StrCat(name, " ran ", total.ran, " of ", cases, " cases");
+    if (total.down || total.unavailable > 0) {
+      caveats.push_back(absl::StrCat(ran, ", and was unavailable for ", total.unavailable,
+                                     total.down ? " and at the end: " : ": ",
+                                     Printable(total.reason)));
+    } else if (total.skipped > total.ran) {
+      caveats.push_back(absl::StrCat(ran, ": it was too slow for ", total.skipped));
+    } else if (total.ran == 0 && cases > 0) {
+      caveats.push_back(absl::StrCat(ran, ": it supports none of them"));
+    }
+  }
+  return caveats;
+}
+
+bool AttendanceLog::AnyAbsent() const {
+  return std::ranges::any_of(totals_, [](const auto& entry) { return Absent(entry.second); });
+}
+
+Json AttendanceLog::ToJson() const {
+  Json backends = Json::object();
+  for (const auto& [name, total] : totals_) {
+    backends[name] = {{"ran", total.ran},
+                      {"unsupported", total.unsupported},
+                      {"unavailable", total.unavailable},
+                      {"skipped", total.skipped},
+                      {"absent", Absent(total)},
+                      {"reason", total.reason}};
+  }
+  return backends;
+}
+
+}  // namespace opdiff::cli

@@ -1,0 +1,58 @@
+// How much of a campaign a backend outside the harness took part in. Harnesses append lines to a
+// file, and `opdiff fuzz` sums them up.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace opdiff {
+
+struct Attendance {
+  std::string backend;
+
+  // Each case counts once. It was given a verdict; was outside what the backend supports; could not
+  // be asked; or passed by while the backend was busy or time had run out.
+  int64_t ran = 0;
+  int64_t unsupported = 0;
+  int64_t unavailable = 0;
+  int64_t skipped = 0;
+
+  // Whether it is unavailable now, and why it last was.
+  bool down = false;
+  std::string reason;
+
+  // Adds a later span of the campaign.
+  void Add(const Attendance& later) {
+    backend = later.backend;
+    ran += later.ran;
+    unsupported += later.unsupported;
+    unavailable += later.unavailable;
+    skipped += later.skipped;
+    down = later.down;
+    if (!later.reason.empty()) reason = later.reason;
+  }
+
+  std::string ToLine() const {
+    return absl::StrCat(ran, " ", unsupported, " ", unavailable, " ", skipped, " ", down ? 1 : 0,
+                        " ", absl::BytesToHexString(backend), " ", absl::BytesToHexString(reason),
+                        "\n");
+  }
+
+  // Takes a line without its line break.
+  bool Parse(std::string_view line) {
+    const std::vector<std::string_view> words = absl::StrSplit(line, ' ');
+    return words.size() == 7 && absl::SimpleAtoi(words[0], &ran) &&
+           absl::SimpleAtoi(words[1], &unsupported) && absl::SimpleAtoi(words[2], &unavailable) &&
+           absl::SimpleAtoi(words[3], &skipped) && absl::SimpleAtob(words[4], &down) &&
+           absl::HexStringToBytes(words[5], &backend) && absl::HexStringToBytes(words[6], &reason);
+  }
+};
+
+}  // namespace opdiff

@@ -20,6 +20,9 @@ class Connection {
     return At(place_, Rpc(channel_, method, request));
   }
 
+  // For a streaming call.
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+
   // Where another process finds the server.
   const std::string& address() const { return address_; }
 

@@ -6,6 +6,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "cli/commands.h"
+#include "cli/device.h"
 #include "core/version.h"
 
 namespace opdiff::cli {
@@ -58,6 +59,7 @@ class CommandLine {
     DefineRun();
     DefineConvert();
     DefineFuzz();
+    DefineGenerate();
     DefineSubmit();
     DefineFindings();
     AddBackends(Add(app_, "ops", "List the operators, and the backends that run each",
@@ -181,16 +183,58 @@ class CommandLine {
         "Run the kernels under ASan and UBSan; the default backends are every SIMD target");
   }
 
+  void DefineGenerate() {
+    CLI::App& app = Add(app_, "generate", "Write cases for a device to run, without the answers",
+                        "opdiff generate --out round0 --count 1000\n"
+                        "  opdiff generate --out round0 --device-ops Conv,pool --dtypes float16",
+                        [this] { return Generate(common_, generate_); });
+    app.add_option("--out", generate_.out, "A new folder, which gets an ONNX test folder per case")
+        ->type_name("DIR")
+        ->required();
+    app.add_option("--count", generate_.count, "How many cases [100]")
+        ->check(CLI::Range(1, 1'000'000));
+    AddList(app, "--ops", generate_.ops, "Operators or families, as `opdiff ops` lists them [all]");
+    app.add_option("--max-nodes", generate_.max_nodes, "The size of generated graphs [5]")
+        ->check(CLI::Range(1, 64));
+    app.add_option("--seed", generate_.seed, "Gives the same cases [random]");
+    AddList(app, "--device-ops", generate_.device_ops, "All that the device implements [all]");
+    AddList(app, "--dtypes", generate_.dtypes, "The types that any tensor may have [all]");
+    app.add_option("--oldest-opset", generate_.oldest_opset, "That the device reads [any]");
+    app.add_option("--newest-opset", generate_.newest_opset, "That the device reads [any]");
+    app.add_option("--newest-ir-version", generate_.newest_ir_version,
+                   "That the device reads [any]");
+  }
+
   void DefineSubmit() {
     CLI::App& app =
         Add(app_, "submit", "Say whether a reported divergence is rounding, known or new",
             "opdiff submit reported-test-folder\n"
-            "  opdiff submit model.onnx --input x=x.npy --output y=seen.npy",
-            [this] { return Submit(common_, submit_); });
+            "  opdiff submit model.onnx --input x=x.npy --output y=seen.npy\n"
+            "  opdiff submit round0 --device npu --device-version 1.0 --follow-ups round1",
+            [this] {
+              return IsForDevice(submit_, device_) ? SubmitForDevice(common_, submit_, device_)
+                                                   : Submit(common_, submit_);
+            });
     app.add_option("PATH", submit_.paths, "Files, folders or ONNX test folders")->required();
     AddBackends(app);
     AddArrays(app, "--input", submit_.inputs, "Data for an input");
     AddArrays(app, "--output", submit_.outputs, "What someone saw for an output or another value");
+    CLI::Option* device = app.add_option("--device", device_.name,
+                                         "Who computed the outputs in a folder of `generate`");
+    CLI::Option* version =
+        app.add_option("--device-version", device_.version, "That findings are filed under");
+    device->type_name("NAME")->needs(version);
+    version->needs(device);
+    app.add_option("--accumulator", device_.accumulator, "The type that it may sum in")
+        ->check(CLI::IsMember({"float16", "bfloat16", "float32"}))
+        ->needs(device);
+    app.add_option("--matmul", device_.matmul, "What it may round operands of products to")
+        ->check(CLI::IsMember({"tf32", "bfloat16", "float16"}))
+        ->needs(device);
+    app.add_option("--extra-ulps", device_.extra_ulps, "Its further error in each float result [0]")
+        ->needs(device);
+    app.add_option("--follow-ups", device_.follow_ups, "A new folder for the cases to run next")
+        ->type_name("DIR");
   }
 
   void DefineList(CLI::App& findings) {
@@ -286,7 +330,9 @@ class CommandLine {
   std::string run_backend_ = "highway";
   ConvertFlags convert_;
   FuzzFlags fuzz_;
+  GenerateFlags generate_;
   SubmitFlags submit_;
+  DeviceFlags device_;
   ListFlags list_;
   ShowFlags show_;
   UpdateFlags update_;

@@ -3,6 +3,8 @@
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "ops/case_builder.h"
 #include "service/backend_listing.h"
+#include "service/assignments.h"
+#include "service/device_results.h"
 #include "service/screening.h"
 #include "service/services.h"
 #include "wire/messages.h"
@@ -17,7 +19,7 @@ constexpr int kProbes = 24;
 
 class CheckerService final : public v1::Checker::Service {
  public:
-  explicit CheckerService(BackendPool& pool) : pool_(pool) {}
+  CheckerService(State& state, BackendPool& pool) : state_(state), pool_(pool) {}
 
   grpc::Status Check(grpc::ServerContext*, const v1::CheckRequest* request,
                      v1::CheckResponse* response) override {
@@ -38,6 +40,19 @@ class CheckerService final : public v1::Checker::Service {
                             v1::ListBackendsResponse* response) override {
     *response = opdiff::ListBackends(pool_);
     return grpc::Status::OK;
+  }
+
+  grpc::Status Generate(grpc::ServerContext* context, const v1::GenerateRequest* request,
+                        grpc::ServerWriter<v1::GenerateResponse>* writer) override {
+    return ToGrpc(GenerateAssignments(
+        *request, [context] { return context->IsCancelled(); },
+        [writer](const v1::GenerateResponse& response) { return writer->Write(response); }));
+  }
+
+  grpc::Status SubmitResults(grpc::ServerContext* context, const v1::SubmitResultsRequest* request,
+                             v1::SubmitResultsResponse* response) override {
+    return ToGrpc(opdiff::SubmitResults(
+        state_, *request, [context] { return context->IsCancelled(); }, *response));
   }
 
  private:
@@ -104,13 +119,14 @@ class CheckerService final : public v1::Checker::Service {
     return false;
   }
 
+  State& state_;
   BackendPool& pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeCheckerService(BackendPool& pool) {
-  return std::make_unique<CheckerService>(pool);
+std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& pool) {
+  return std::make_unique<CheckerService>(state, pool);
 }
 
 }  // namespace opdiff

@@ -56,21 +56,6 @@ absl::Status Describe(Database& db, const std::string& id, const v1::Finding& fi
                     {id, ToColumn(finding.explanation())});
 }
 
-// Empty if no finding has this cause.
-absl::StatusOr<std::string> FindCause(Database& db, const v1::Failure& failure) {
-  const v1::Finding& finding = failure.finding();
-  ABSL_ASSIGN_OR_RETURN(
-      const auto rows,
-      db.Query("SELECT finding, json FROM triggers WHERE family = ? AND verdict = ? ORDER BY rowid",
-               {finding.backend_family(), finding.verdict()}));
-  for (const Database::Row& row : rows) {
-    v1::Trigger known;
-    ABSL_RETURN_IF_ERROR(FromColumn(row.Text(1), known));
-    if (SameCause(finding.verdict(), known, failure.trigger())) return row.Text(0);
-  }
-  return "";
-}
-
 // A digest of the cause, so that one defect mostly has the same id in every database.
 absl::StatusOr<std::string> NewId(Database& db, const v1::Failure& failure) {
   const v1::Trigger& trigger = failure.trigger();
@@ -124,6 +109,25 @@ absl::StatusOr<bool> RecordOtherVersions(Database& db, const v1::Failure& failur
 
 }  // namespace
 
+absl::StatusOr<std::string> FindCause(Database& db, const v1::Failure& failure) {
+  const v1::Finding& finding = failure.finding();
+  ABSL_ASSIGN_OR_RETURN(
+      const auto rows,
+      db.Query("SELECT finding, json FROM triggers WHERE family = ? AND verdict = ? ORDER BY rowid",
+               {finding.backend_family(), finding.verdict()}));
+  for (const Database::Row& row : rows) {
+    v1::Trigger known;
+    ABSL_RETURN_IF_ERROR(FromColumn(row.Text(1), known));
+    if (SameCause(finding.verdict(), known, failure.trigger())) return row.Text(0);
+  }
+  return "";
+}
+
+absl::Status KeepExample(Database& db, const std::string& id, const v1::Failure& failure) {
+  ABSL_ASSIGN_OR_RETURN(const bool best, AddExample(db, id, failure));
+  return best ? Describe(db, id, failure.finding()) : absl::OkStatus();
+}
+
 absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int64_t now) {
   const v1::Finding& finding = failure.finding();
   const auto verdict = static_cast<Verdict>(finding.verdict());
@@ -161,8 +165,7 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
                  "WHERE (SELECT count(*) FROM triggers WHERE finding = ?1) < ?5",
                  {id, finding.backend_family(), finding.verdict(), ToColumn(failure.trigger()),
                   kMaxTriggers}));
-  ABSL_ASSIGN_OR_RETURN(const bool best, AddExample(db, id, failure));
-  if (best) ABSL_RETURN_IF_ERROR(Describe(db, id, finding));
+  ABSL_RETURN_IF_ERROR(KeepExample(db, id, failure));
   return Filed{.id = original, .is_new = created || regressed, .regressed = regressed};
 }
 

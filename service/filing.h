@@ -22,6 +22,12 @@ struct Filed {
 // Adds a failure to the oldest finding with its cause, or starts a new one.
 absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int64_t now);
 
+// The oldest finding with the failure's cause. Empty if there is none.
+absl::StatusOr<std::string> FindCause(Database& db, const v1::Failure& failure);
+
+// Keeps a failure among a finding's examples if it is one of the best. The best describes it.
+absl::Status KeepExample(Database& db, const std::string& id, const v1::Failure& failure);
+
 // Returns the finding that they count for.
 absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t count,
                                     int64_t now);

@@ -167,7 +167,12 @@ absl::StatusOr<std::string> ResolveId(Database& db, std::string_view prefix) {
       const auto rows,
       db.Query("SELECT id FROM findings WHERE id >= ?1 AND id < ?1 || 'g' ORDER BY id LIMIT 2",
                {start}));
-  if (rows.empty()) return absl::NotFoundError(absl::StrCat("there is no finding '", prefix, "'"));
+  if (rows.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const auto merged,
+                          db.Query("SELECT finding FROM merged WHERE id = ?", {start}));
+    if (!merged.empty()) return merged[0].Text(0);
+    return absl::NotFoundError(absl::StrCat("there is no finding '", prefix, "'"));
+  }
   if (rows.size() > 1) {
     return Invalid("several ids begin with '", prefix, "', such as ", rows[0].Text(0), " and ",
                    rows[1].Text(0), "; give more of it");

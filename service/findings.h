@@ -20,7 +20,7 @@ absl::Status CheckStatus(std::string_view status);
 absl::Status ListFindings(Database& db, const v1::ListFindingsRequest& request,
                           v1::ListFindingsResponse& response);
 
-// The one id that begins with `prefix`.
+// The one id that begins with `prefix`, or else the finding that this id was merged into.
 absl::StatusOr<std::string> ResolveId(Database& db, std::string_view prefix);
 
 // A finding with its explanation, by its id or the beginning of it.

@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   hosted.insert(hosted.begin(), {kHighwayBackend, kReferenceBackend});
   ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> kernels, server->pool_.Select(hosted));
   server->services_.push_back(std::make_unique<BackendService>(std::move(kernels)));
-  server->services_.push_back(MakeCheckerService(server->pool_));
+  server->services_.push_back(MakeCheckerService(server->state_, server->pool_));
   server->services_.push_back(MakeTriageService(server->state_, server->pool_));
   server->services_.push_back(MakeCampaignsService(server->state_));
 

@@ -9,7 +9,7 @@
 
 namespace opdiff {
 
-std::unique_ptr<grpc::Service> MakeCheckerService(BackendPool& pool);
+std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& pool);
 std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool);
 std::unique_ptr<grpc::Service> MakeCampaignsService(State& state);
 

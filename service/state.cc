@@ -76,6 +76,42 @@ constexpr char kVersion1[] = R"sql(
   ) STRICT;
   CREATE INDEX examples_by_size ON examples (finding, flaws, size);
 
+  -- Findings that were not shrunk yet, and turned out to be another one.
+  CREATE TABLE merged (
+    id TEXT PRIMARY KEY,
+    finding TEXT NOT NULL REFERENCES findings
+  ) STRICT;
+
+  -- Failures of devices that cannot be dialled. The columns are those of service/leads.h.
+  CREATE TABLE leads (
+    id INTEGER PRIMARY KEY,
+    device TEXT NOT NULL,
+    digest INTEGER NOT NULL,
+    finding TEXT NOT NULL REFERENCES findings,
+    stage TEXT NOT NULL,
+    rounds INTEGER NOT NULL,
+    verdict INTEGER NOT NULL,   -- opdiff.v1.Verdict.
+    gist TEXT NOT NULL,
+    ops TEXT NOT NULL,          -- With line feeds between them.
+    example TEXT NOT NULL,      -- opdiff.v1.Case. Empty once the lead is closed, as is the result.
+    result TEXT NOT NULL,       -- opdiff.v1.CaseResult.
+    UNIQUE (device, digest)
+  ) STRICT;
+  CREATE INDEX leads_by_finding ON leads (finding);
+  CREATE INDEX leads_by_stage ON leads (device, stage);
+
+  CREATE TABLE follow_ups (
+    lead INTEGER NOT NULL REFERENCES leads,
+    digest INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,     -- As an assignment.
+    verdict INTEGER NOT NULL,   -- opdiff.v1.Verdict; 0 while the result is awaited.
+    misses INTEGER NOT NULL,    -- How often the device was unavailable for it.
+    example TEXT NOT NULL,      -- These two as in leads.
+    result TEXT NOT NULL,
+    UNIQUE (digest, lead)
+  ) STRICT;
+  CREATE INDEX follow_ups_by_lead ON follow_ups (lead, verdict);
+
   CREATE TABLE campaigns (
     id INTEGER PRIMARY KEY,
     started INTEGER NOT NULL,

@@ -95,25 +95,6 @@ Complexity Measured(const Oracle& oracle) {
   return m;
 }
 
-// The same case, with its values called x0, c0, y0 and so on in order of use.
-Case Renamed(Case c) {
-  std::map<std::string, std::string> names = {{"", ""}};
-  for (const auto& [leaves, prefix] : {std::pair(&c.inputs, "x"), std::pair(&c.constants, "c")}) {
-    for (size_t i = 0; i < leaves->size(); ++i) {
-      (*leaves)[i].name = names[(*leaves)[i].name] = absl::StrCat(prefix, i);
-    }
-  }
-  int results = 0;
-  for (Node& node : c.nodes) {
-    for (std::string& name : node.inputs) name = names.at(name);
-    for (std::string& name : node.outputs) {
-      if (!name.empty()) name = names[name] = absl::StrCat("y", results++);
-    }
-  }
-  for (Output& output : c.outputs) output.name = names.at(output.name);
-  return c;
-}
-
 class Shrinker {
  public:
   Shrinker(Oracle failing, const Probe& probe) : best_{std::move(failing)}, probe_(probe) {
@@ -233,6 +214,29 @@ class Shrinker {
 };
 
 }  // namespace
+
+std::vector<double> ComplexityOf(const Oracle& oracle) {
+  const Complexity measures = Measured(oracle);
+  return {measures.begin(), measures.end()};
+}
+
+Case Renamed(Case c) {
+  std::map<std::string, std::string> names = {{"", ""}};
+  for (const auto& [leaves, prefix] : {std::pair(&c.inputs, "x"), std::pair(&c.constants, "c")}) {
+    for (size_t i = 0; i < leaves->size(); ++i) {
+      (*leaves)[i].name = names[(*leaves)[i].name] = absl::StrCat(prefix, i);
+    }
+  }
+  int results = 0;
+  for (Node& node : c.nodes) {
+    for (std::string& name : node.inputs) name = names.at(name);
+    for (std::string& name : node.outputs) {
+      if (!name.empty()) name = names[name] = absl::StrCat("y", results++);
+    }
+  }
+  for (Output& output : c.outputs) output.name = names.at(output.name);
+  return c;
+}
 
 Plan SimplestPlan(const Oracle& oracle) {
   Plan plan = PlanOf(oracle.subject(), oracle.values());

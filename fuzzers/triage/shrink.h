@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "checker/oracle.h"
 #include "fuzzers/plan.h"
@@ -24,5 +25,11 @@ Shrunk Shrink(Oracle failing, const Probe& probe);
 // A plan whose rebuilding makes no random choice, and the valid case of such a plan.
 Plan SimplestPlan(const Oracle& oracle);
 std::optional<Oracle> Rebuild(const Plan& plan);
+
+// What shrinking lowers. Of two valid cases, the one with the lesser list is the simpler.
+std::vector<double> ComplexityOf(const Oracle& oracle);
+
+// The same case, with its values called x0, c0, y0 and so on in order of use.
+Case Renamed(Case c);
 
 }  // namespace opdiff

@@ -76,6 +76,39 @@ def require():
 
 
 @pytest.fixture
+def issue(opdiff):
+    """Makes a token of a role, for a team named after it."""
+
+    def create(role):
+        return opdiff.json("tokens", "create", "--team", f"{role}-team", "--role", role)[0]
+
+    return create
+
+
+@pytest.fixture
+def tokens(opdiff, issue):
+    """A secret for each role, and for each way of having none."""
+    revoked = issue("admin")
+    opdiff("tokens", "revoke", revoked["id"])
+    good = {role: issue(role)["token"] for role in ("read", "submit", "admin")}
+    return {"none": None, "wrong": good["admin"][:-1] + "x", "revoked": revoked["token"], **good}
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """Makes a self-signed certificate for 127.0.0.1, and gives the flags that serve it."""
+
+    def create(name):
+        command = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1
+            -subj /CN={name} -addext subjectAltName=IP:127.0.0.1
+            -keyout {name}.key -out {name}.crt"""
+        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+        return ["--tls-cert", f"{name}.crt", "--tls-key", f"{name}.key"]
+
+    return create
+
+
+@pytest.fixture
 def served(tmp_path):
     """The addresses of `opdiff serve`, on the state that the `opdiff` fixture uses."""
     with serve(tmp_path) as addresses:

@@ -28,10 +28,11 @@ constexpr off_t kTailBytes = 2000;
 constexpr char kGuardScript[] = R"(trap '' HUP INT TERM; read _; rm -rf -- "$1"; kill -KILL 0)";
 
 // The limit is on writable memory, so a virtual machine may still reserve address space. It is
-// soft, so a command that needs more, as AddressSanitizer does, can lift it.
+// soft, so a command that needs more, as AddressSanitizer does, can lift it. A backend has no
+// use for our token.
 constexpr char kLaunchScript[] = R"(
   { ulimit -S -c 0; ulimit -S -d "$1"; echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null
-  export "$2"; shift 2; exec "$@")";
+  unset OPDIFF_TOKEN; export "$2"; shift 2; exec "$@")";
 
 // Runs a shell script in a process group; 0 starts a new one.
 absl::StatusOr<pid_t> Spawn(const char* script, const std::vector<std::string>& arguments,

@@ -17,6 +17,8 @@ inline constexpr int kExitUsage = 2;
 struct CommonFlags {
   std::string state = ".opdiff";
   std::string server;
+  std::string ca;
+  std::string token_file;
   bool json = false;
   // Specs. Empty for the default ones.
   std::vector<std::string> backends;
@@ -118,6 +120,10 @@ absl::StatusOr<int> ListBackends(const CommonFlags& common);
 struct ServeFlags {
   std::string listen = "127.0.0.1:7411";
   std::string http = "127.0.0.1:7412";
+  std::string tls_cert;
+  std::string tls_key;
+  bool insecure = false;
+  std::optional<int> calls_per_token;
 };
 absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags);
 

@@ -1,6 +1,32 @@
 #include "cli/connection.h"
 
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "wire/client.h"
+
 namespace opdiff::cli {
+namespace {
+
+// Puts the file's token where this process and its fuzzers look for one. The file may be a pipe.
+absl::Status ExportToken(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) return absl::ErrnoToStatus(errno, path);
+  std::string text(1024, '\0');
+  text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  const std::string token(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+  if (token.empty() || token.find('\0') != std::string::npos) {
+    return Invalid(path,
+                   ": found no token; expected what `opdiff tokens create` printed, in UTF-8");
+  }
+  setenv(kTokenVariable, token.c_str(), 1);
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 ServerOptions ServerOptionsFor(const CommonFlags& common, const std::string& listen) {
   ServerOptions options{common.state, listen, common.backends};
@@ -12,11 +38,16 @@ absl::StatusOr<Connection> Connection::Open(const CommonFlags& common, const std
   Connection connection;
   connection.specs_ = common.backends;
   if (common.server.empty()) {
-    ABSL_ASSIGN_OR_RETURN(connection.hosted_, Server::Start(ServerOptionsFor(common, listen)));
+    ServerOptions options = ServerOptionsFor(common, listen);
+    options.access.demand = AccessOptions::Demand::kNever;
+    ABSL_ASSIGN_OR_RETURN(connection.hosted_, Server::Start(options));
     connection.channel_ = connection.hosted_->Channel();
     connection.address_ = listen;
   } else {
-    connection.channel_ = Dial(common.server);
+    if (!common.token_file.empty()) {
+      ABSL_RETURN_IF_ERROR(opdiff::At("--token-file", ExportToken(common.token_file)));
+    }
+    ABSL_ASSIGN_OR_RETURN(connection.channel_, DialServer(common.server, common.ca));
     connection.address_ = common.server;
     connection.place_ = "server " + common.server;
   }

@@ -12,7 +12,8 @@ namespace opdiff::cli {
 
 class Connection {
  public:
-  // A hosted server also listens on `listen`, if that is given.
+  // A hosted server also listens on `listen`, if that is given, and demands no token there: it
+  // must be a socket in a private folder.
   static absl::StatusOr<Connection> Open(const CommonFlags& common, const std::string& listen = "");
 
   template <typename Method, typename Request>

@@ -217,6 +217,7 @@ absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
   const std::vector<std::string> command = {
       SiblingProgram(flags.sanitize ? "opdiff-fuzz-sanitized" : "opdiff-fuzz"),
       absl::StrCat("--server=", connection.address()),
+      absl::StrCat("--ca=", common.ca),
       absl::StrCat("--campaign=", created.id()),
       absl::StrCat("--backends=", absl::StrJoin(specs, ",")),
       absl::StrCat("--attendance=", attendance.string()),

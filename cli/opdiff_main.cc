@@ -7,6 +7,7 @@
 #include "absl/log/initialize.h"
 #include "cli/commands.h"
 #include "cli/device.h"
+#include "cli/tokens.h"
 #include "core/version.h"
 
 namespace opdiff::cli {
@@ -70,6 +71,7 @@ class CommandLine {
                     [this] { return ListBackends(common_); }),
                 "list all, and test none");
     DefineServe();
+    DefineTokens();
   }
 
   int Main(int argc, char** argv) {
@@ -99,6 +101,12 @@ class CommandLine {
     app.add_option("--server", common_.server, "A running `opdiff serve`, in place of --state")
         ->type_name("ADDRESS")
         ->excludes(state);
+    app.add_option("--ca", common_.ca, "Speak TLS to --server, trusting these PEM certificates")
+        ->type_name("FILE")
+        ->needs("--server");
+    app.add_option("--token-file", common_.token_file, "The token for --server [$OPDIFF_TOKEN]")
+        ->type_name("FILE")
+        ->needs("--server");
     app.add_flag("--json", common_.json, "Print JSON Lines");
     return app;
   }
@@ -319,7 +327,38 @@ class CommandLine {
     app.add_option("--http", serve_.http,
                    "The dashboard's address; port 0 picks one [" + serve_.http + "]")
         ->type_name("HOST:PORT");
+    CLI::Option* certificate =
+        app.add_option("--tls-cert", serve_.tls_cert, "A PEM certificate chain, for both addresses")
+            ->type_name("FILE");
+    CLI::Option* key =
+        app.add_option("--tls-key", serve_.tls_key, "Its private key")->type_name("FILE");
+    certificate->needs(key);
+    key->needs(certificate);
+    app.add_flag("--insecure", serve_.insecure, "Listen beyond loopback without TLS or tokens");
+    app.add_option("--calls-per-token", serve_.calls_per_token, "Concurrent calls of a token [64]")
+        ->check(CLI::PositiveNumber);
     AddBackends(app);
+  }
+
+  void DefineTokens() {
+    CLI::App& tokens = *app_.add_subcommand("tokens", "Say who may use a server");
+    tokens.require_subcommand(1);
+    CLI::App& create =
+        Add(tokens, "create", "Print a new token; the state's server then demands one",
+            "opdiff tokens create --team npu --role submit >npu.token",
+            [this] { return CreateToken(common_, token_); });
+    create.add_option("--team", token_.team, "Whose it is, for findings' histories")->required();
+    create
+        .add_option("--role", token_.role,
+                    "Look; also run and file cases; also triage and manage tokens")
+        ->check(CLI::IsMember({"read", "submit", "admin"}))
+        ->required();
+    Add(tokens, "list", "List tokens, without their secrets", "opdiff tokens list",
+        [this] { return ListTokens(common_); });
+    Add(tokens, "revoke", "Refuse a token from now on", "opdiff tokens revoke 5c1e07a9b3d2",
+        [this] { return RevokeToken(common_, token_); })
+        .add_option("ID", token_.id, "As `opdiff tokens list` gives it")
+        ->required();
   }
 
   CLI::App app_{"Fuzzing and differential testing for tensor operators", "opdiff"};
@@ -338,6 +377,7 @@ class CommandLine {
   UpdateFlags update_;
   std::vector<std::string> recheck_ids_;
   ServeFlags serve_;
+  TokenFlags token_;
   ExportFlags export_;
 };
 

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/time.h"
 
 namespace opdiff::cli {
 
@@ -24,6 +25,11 @@ void PrintTable(const std::vector<std::vector<std::string>>& rows, std::ostream&
     }
     out << Printable(row.back()) << "\n";
   }
+}
+
+std::string When(int64_t seconds) {
+  return absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::FromUnixSeconds(seconds),
+                          absl::UTCTimeZone());
 }
 
 std::string Printable(std::string text) {

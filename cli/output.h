@@ -1,6 +1,7 @@
 // Results on standard output.
 #pragma once
 
+#include <cstdint>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ void PrintJson(const Json& value);
 
 // Aligned columns. The first row is the heading.
 void PrintTable(const std::vector<std::vector<std::string>>& rows, std::ostream& out = std::cout);
+
+// A time in seconds since the Unix epoch, to the minute.
+std::string When(int64_t seconds);
 
 // Text from a file or a backend on one line, without the control characters that a terminal obeys.
 std::string Printable(std::string text);

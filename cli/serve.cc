@@ -1,30 +1,77 @@
 #include <iostream>
 
+#include "absl/strings/str_join.h"
 #include "cli/connection.h"
 #include "cli/stop_signal.h"
 #include "dashboards/dashboard.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
+#include "service/tokens.h"
+#include "wire/address.h"
 
 namespace opdiff::cli {
+namespace {
+
+// The flags whose addresses other machines may reach, if any.
+std::string Exposed(const ServeFlags& flags) {
+  std::vector<std::string> exposed;
+  if (!IsLocal(flags.listen)) exposed.push_back("--listen " + flags.listen);
+  const auto [host, port] = SplitAuthority(flags.http);
+  // The dashboard refuses an address without a port for that reason.
+  if (!IsLoopback(host) && !port.empty()) exposed.push_back("--http " + flags.http);
+  return absl::StrJoin(exposed, " and ");
+}
+
+// What a server lacks to be safe beyond loopback, if anything.
+absl::StatusOr<std::string> Lacking(const ServerOptions& options) {
+  std::vector<std::string> lacking;
+  if (!options.tls) lacking.emplace_back("TLS (--tls-cert and --tls-key)");
+  ABSL_RETURN_IF_ERROR(State(options.state).Read([&](Database& db) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const bool issued, HasIssuedTokens(db));
+    if (!issued) lacking.emplace_back("tokens (`opdiff tokens create`)");
+    return absl::OkStatus();
+  }));
+  return absl::StrJoin(lacking, " and ");
+}
+
+}  // namespace
 
 absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags) {
   if (!common.server.empty()) return Invalid("serve takes --listen, not --server");
+  ServerOptions options = ServerOptionsFor(common, flags.listen);
+  if (flags.calls_per_token) options.access.calls_per_token = *flags.calls_per_token;
+  if (!flags.tls_cert.empty() || !flags.tls_key.empty()) {
+    ABSL_ASSIGN_OR_RETURN(options.tls, ReadTlsIdentity(flags.tls_cert, flags.tls_key));
+  }
+  std::string warning;
+  if (const std::string exposed = Exposed(flags); !exposed.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string lacking, Lacking(options));
+    if (lacking.empty()) {
+      options.access.demand = AccessOptions::Demand::kAlways;
+    } else if (flags.insecure) {
+      warning = absl::StrCat("opdiff: warning: listening beyond loopback without ", lacking, "\n");
+    } else {
+      return Invalid(exposed, ": listening beyond loopback needs ", lacking,
+                     ", or else --insecure");
+    }
+  }
+
   const StopSignal stop;
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                        Server::Start(ServerOptionsFor(common, flags.listen)));
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
   // A state folder or a backend that does not work is better known now than at the first call.
   ABSL_RETURN_IF_ERROR(
       Rpc(server->Channel(), &v1::Triage::Stub::ListFindings, v1::ListFindingsRequest()).status());
   ABSL_RETURN_IF_ERROR(
       Rpc(server->Channel(), &v1::Checker::Stub::Check, v1::CheckRequest()).status());
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<dashboard::Dashboard> pages,
-                        At("--http", dashboard::Dashboard::Start(flags.http, server->Channel())));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::unique_ptr<dashboard::Dashboard> pages,
+      At("--http", dashboard::Dashboard::Start(flags.http, *server, options.tls)));
 
   const std::string host = flags.listen.substr(0, flags.listen.rfind(':'));
   std::cerr << "opdiff: gRPC on "
             << (host == "unix" ? flags.listen : absl::StrCat(host, ":", server->port()))
-            << "\nopdiff: dashboard on " << pages->url() << std::endl;
+            << "\nopdiff: dashboard on " << pages->url() << "\n"
+            << warning << std::flush;
   while (!stop.received()) absl::SleepFor(absl::Milliseconds(100));
   return 0;
 }

@@ -10,8 +10,8 @@
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/explanation_text.h"
 #include "service/lifecycle.h"
-#include "wire/precision.h"
 #include "service/versions.h"
+#include "wire/precision.h"
 
 namespace opdiff::cli {
 namespace {
@@ -127,16 +127,13 @@ absl::Status PrintAsJson(const v1::GetFindingResponse& found, const Case& smalle
   line["regressed_in"] = summary.regressed_in;
   line["version_summary"] = summary.text;
   for (const v1::Event& event : found.history()) {
-    line["history"].push_back(
-        {{"time", event.time()}, {"status", event.status()}, {"note", event.note()}});
+    line["history"].push_back({{"time", event.time()},
+                               {"status", event.status()},
+                               {"note", event.note()},
+                               {"team", event.team()}});
   }
   PrintJson(line);
   return absl::OkStatus();
-}
-
-std::string When(int64_t seconds) {
-  return absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::FromUnixSeconds(seconds),
-                          absl::UTCTimeZone());
 }
 
 void PrintSection(std::string_view heading, Rows rows) {
@@ -207,8 +204,9 @@ absl::Status PrintInWords(const v1::GetFindingResponse& found, const Case& small
   PrintSection("Versions", versions);
   Rows history;
   for (const v1::Event& event : found.history()) {
-    history.push_back(
-        {When(event.time()), event.status().empty() ? "note" : event.status(), event.note()});
+    history.push_back({When(event.time()), event.status().empty() ? "note" : event.status(),
+                       event.team().empty() ? event.note()
+                                            : absl::StrCat("[", event.team(), "] ", event.note())});
   }
   PrintSection("History", history);
   return absl::OkStatus();

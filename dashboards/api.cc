@@ -77,6 +77,24 @@ absl::StatusOr<Content> Submit(const Channel& triage, std::string_view bytes) {
 
 }  // namespace
 
+std::string TriageRpc(std::string_view method) {
+  return absl::StrCat("/", v1::Triage::service_full_name(), "/", method);
+}
+
+Content LimitsContent() { return JsonContent(View{{"maxUploadBytes", kMaxUploadBytes}}); }
+
+Content SessionContent(const Caller& caller) {
+  const auto& triage = *v1::SubmitRequest::descriptor()->file()->FindServiceByName("Triage");
+  View denied = View::object();
+  for (int i = 0; i < triage.method_count(); ++i) {
+    const std::string method(triage.method(i)->name());
+    const absl::Status permitted = Permit(caller, TriageRpc(method));
+    if (!permitted.ok()) denied[method] = permitted.message();
+  }
+  return JsonContent(
+      View{{"team", caller.team}, {"role", RoleName(caller.role)}, {"denied", denied}});
+}
+
 absl::StatusOr<Content> Call(const Channel& triage, std::string_view method,
                              std::string_view body) {
   if (method == "ListFindings") return AsItIs(Forward(triage, &Stub::ListFindings, body));
@@ -86,7 +104,6 @@ absl::StatusOr<Content> Call(const Channel& triage, std::string_view method,
   if (method == "GetFinding") return GetFinding(triage, body);
   if (method == "ExportFinding") return ExportFinding(triage, body);
   if (method == "Submit") return Submit(triage, body);
-  if (method == "GetLimits") return JsonContent(View{{"maxUploadBytes", kMaxUploadBytes}});
   return absl::NotFoundError(absl::StrCat("there is no method '", method, "'"));
 }
 

@@ -5,14 +5,19 @@
 //   ExportFinding  answers with a ZIP archive
 //   Submit         takes the bytes of a test file
 //   GetLimits      answers with kMaxUploadBytes
+//   GetSession     answers with the caller's team and role, and why each denied method is denied
+//   SignIn         takes a token as `Authorization: Bearer TOKEN`, and sets a cookie that stands
+//   for it SignOut        ends that cookie's session
 #pragma once
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "core/status.h"
 #include "dashboards/content.h"
+#include "service/roles.h"
 
 namespace grpc {
 class Channel;
@@ -22,6 +27,13 @@ namespace opdiff::dashboard {
 
 inline constexpr size_t kMaxUploadBytes = size_t{32} << 20;
 
+// The gRPC name of a method of the Triage service.
+std::string TriageRpc(std::string_view method);
+
+Content LimitsContent();
+Content SessionContent(const Caller& caller);
+
+// A method of the Triage service.
 absl::StatusOr<Content> Call(const std::shared_ptr<grpc::Channel>& triage, std::string_view method,
                              std::string_view body);
 

@@ -43,6 +43,9 @@ constexpr unsigned char kList[] = {
 constexpr unsigned char kMatrix[] = {
 #embed "web/matrix.js"
 };
+constexpr unsigned char kSession[] = {
+#embed "web/session.js"
+};
 constexpr unsigned char kSubmit[] = {
 #embed "web/submit.js"
 };
@@ -63,13 +66,14 @@ constexpr Asset kAssets[] = {
     {"/finding.js", kScript, kFinding}, {"/graph.js", kScript, kGraph},
     {"/list.js", kScript, kList},       {"/matrix.js", kScript, kMatrix},
     {"/submit.js", kScript, kSubmit},   {"/tensors.js", kScript, kTensors},
+    {"/session.js", kScript, kSession},
 };
+
+}  // namespace
 
 bool IsPage(std::string_view path) {
   return path == "/" || path == "/matrix" || path == "/submit" || path.starts_with("/finding/");
 }
-
-}  // namespace
 
 absl::StatusOr<Content> FindAsset(std::string_view path) {
   for (const Asset& asset : kAssets) {

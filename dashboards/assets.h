@@ -8,6 +8,8 @@
 
 namespace opdiff::dashboard {
 
+bool IsPage(std::string_view path);
+
 // The path of any page gives index.html, whose script then draws that page.
 absl::StatusOr<Content> FindAsset(std::string_view path);
 

@@ -6,9 +6,15 @@
 #include <cerrno>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "dashboards/api.h"
 #include "dashboards/assets.h"
 #include "dashboards/guard.h"
+#include "dashboards/sessions.h"
+#include "wire/address.h"
+#include "wire/client.h"
+
+#define CPPHTTPLIB_OPENSSL_SUPPORT
 #include "httplib.h"
 
 namespace opdiff::dashboard {
@@ -28,6 +34,8 @@ int HttpStatus(absl::StatusCode code) {
     case absl::StatusCode::kFailedPrecondition:
     case absl::StatusCode::kUnimplemented:
       return httplib::BadRequest_400;
+    case absl::StatusCode::kUnauthenticated:
+      return httplib::Unauthorized_401;
     case absl::StatusCode::kPermissionDenied:
       return httplib::Forbidden_403;
     case absl::StatusCode::kNotFound:
@@ -44,6 +52,8 @@ void Respond(absl::StatusOr<Content> content, httplib::Response& response) {
     response.status = HttpStatus(content.status().code());
     content = Content{"text/plain; charset=utf-8", std::string(content.status().message())};
   }
+  if (response.status == httplib::Unauthorized_401)
+    response.set_header("WWW-Authenticate", "Bearer");
   response.set_content(std::move(content->body), content->type);
 }
 
@@ -59,23 +69,113 @@ absl::Status Screen(const httplib::Request& request, const Binding& binding) {
   return TooLarge("a request of ", bytes, " bytes; expected at most ", kMaxUploadBytes);
 }
 
-void Route(httplib::Server& http, const Binding& binding,
-           const std::shared_ptr<grpc::Channel>& triage) {
+// Answers requests, each as far as its token allows.
+class Site {
+ public:
+  Site(const Server& server, Binding binding, int port, bool tls)
+      : server_(server),
+        binding_(std::move(binding)),
+        cookie_(absl::StrCat(tls ? "__Host-" : "", "opdiff-", port)),
+        cookie_attributes_(
+            absl::StrCat("; Path=/; HttpOnly; SameSite=Strict", tls ? "; Secure" : "")) {}
+
+  // Answers all but the admitted calls of Triage, which alone have their bodies read.
+  Handling Receive(const httplib::Request& request, httplib::Response& response) {
+    std::string_view method = request.path;
+    if (const absl::Status screened = Screen(request, binding_); !screened.ok()) {
+      Respond(screened, response);
+    } else if (request.method != "POST" || !absl::ConsumePrefix(&method, "/api/")) {
+      // The files hold no findings, and their script draws the sign-in page.
+      if (IsPage(request.path) && absl::IsUnauthenticated(Identify(request).status())) {
+        response.status = httplib::Unauthorized_401;
+      }
+      Respond(FindAsset(request.path), response);
+    } else if (!RequiredRole(TriageRpc(method)).ok()) {
+      Respond(OwnMethod(method, request, response), response);
+    } else {
+      const absl::Status admitted = server_.access().Admit(TokenOf(request), TriageRpc(method));
+      if (admitted.ok()) return Handling::Unhandled;
+      Respond(admitted, response);
+      if (absl::IsResourceExhausted(admitted)) response.status = httplib::TooManyRequests_429;
+    }
+    return Handling::Handled;
+  }
+
+  absl::StatusOr<Content> Forward(const httplib::Request& request) {
+    const std::string token = TokenOf(request);
+    // Again, since the token may have been revoked while the body arrived.
+    ABSL_ASSIGN_OR_RETURN(const Caller caller, server_.access().Identify(token));
+    const std::string& method = request.path_params.at("method");
+    ABSL_RETURN_IF_ERROR(Permit(caller, TriageRpc(method)));
+    return Call(server_.Channel(caller.team.empty() ? "" : token), method, request.body);
+  }
+
+ private:
+  std::string SessionOf(const httplib::Request& request) const {
+    return std::string(FindCookie(request.get_header_value("Cookie"), cookie_));
+  }
+
+  std::string TokenOf(const httplib::Request& request) {
+    const std::string token = BearerToken(request.get_header_value("Authorization"));
+    return token.empty() ? sessions_.TokenOf(SessionOf(request)) : token;
+  }
+
+  absl::StatusOr<Caller> Identify(const httplib::Request& request) {
+    return server_.access().Identify(TokenOf(request));
+  }
+
+  void SetCookie(std::string_view value, absl::Duration age, httplib::Response& response) const {
+    response.set_header("Set-Cookie", absl::StrCat(cookie_, "=", value, cookie_attributes_,
+                                                   "; Max-Age=", absl::ToInt64Seconds(age)));
+  }
+
+  absl::StatusOr<Content> OwnMethod(std::string_view method, const httplib::Request& request,
+                                    httplib::Response& response) {
+    if (method == "SignOut") {
+      sessions_.Close(SessionOf(request));
+      SetCookie("", absl::ZeroDuration(), response);
+      return Content{"application/json", "{}"};
+    }
+    ABSL_ASSIGN_OR_RETURN(const Caller caller, Identify(request));
+    if (method == "GetLimits") return LimitsContent();
+    if (method == "GetSession") return SessionContent(caller);
+    if (method != "SignIn") {
+      return absl::NotFoundError(absl::StrCat("there is no method '", method, "'"));
+    }
+    // A cookie cannot renew itself: that takes the token.
+    const std::string token = BearerToken(request.get_header_value("Authorization"));
+    if (!caller.team.empty() && !token.empty()) {
+      SetCookie(sessions_.Open(token), kSessionLifetime, response);
+    }
+    return SessionContent(caller);
+  }
+
+  const Server& server_;
+  const Binding binding_;
+  // Named after the port, since a browser shares cookies among a host's ports.
+  const std::string cookie_;
+  const std::string cookie_attributes_;
+  Sessions sessions_;
+};
+
+void Route(httplib::Server& http, const std::shared_ptr<Site>& site) {
   http.set_default_headers({{"Content-Security-Policy", kContentSecurityPolicy},
                             {"Cross-Origin-Resource-Policy", "same-origin"},
                             {"Referrer-Policy", "same-origin"},
                             {"X-Content-Type-Options", "nosniff"},
                             {"Cache-Control", "no-cache"}});
   http.set_payload_max_length(kMaxUploadBytes);
-  http.set_pre_routing_handler([binding](const auto& request, auto& response) {
-    const absl::Status status = Screen(request, binding);
-    if (status.ok() && request.method == "POST") return Handling::Unhandled;
-    Respond(status.ok() ? FindAsset(request.path) : status, response);
-    return Handling::Handled;
+  http.set_pre_routing_handler(
+      [site](const auto& request, auto& response) { return site->Receive(request, response); });
+  http.Post("/api/:method", [site](const httplib::Request& request, httplib::Response& response) {
+    Respond(site->Forward(request), response);
   });
-  http.Post("/api/:method", [triage](const httplib::Request& request, httplib::Response& response) {
-    Respond(Call(triage, request.path_params.at("method"), request.body), response);
-  });
+}
+
+std::unique_ptr<httplib::Server> MakeHttpServer(const std::optional<TlsIdentity>& tls) {
+  if (!tls) return std::make_unique<httplib::Server>();
+  return std::make_unique<httplib::SSLServer>(httplib::SSLServer::PemMemory{
+      tls->certificates.data(), tls->certificates.size(), tls->key.data(), tls->key.size()});
 }
 
 // The numeric address that a socket is bound to.
@@ -91,22 +191,24 @@ std::string LocalAddress(int socket) {
 
 }  // namespace
 
-Dashboard::Dashboard() : http_(std::make_unique<httplib::Server>()) {}
+Dashboard::Dashboard(const std::optional<TlsIdentity>& tls) : http_(MakeHttpServer(tls)) {}
 
 Dashboard::~Dashboard() {
   http_->stop();
   if (listener_.joinable()) listener_.join();
 }
 
-absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(
-    const std::string& address, const std::shared_ptr<grpc::Channel>& triage) {
+absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(const std::string& address,
+                                                            const Server& server,
+                                                            const std::optional<TlsIdentity>& tls) {
   const auto [host, port_text] = SplitAuthority(address);
   int port = 0;
   if (host.empty() || !absl::SimpleAtoi(port_text, &port) || port < 0 || port > 65535) {
     return Invalid("found '", address, "'; expected HOST:PORT, such as 127.0.0.1:7412");
   }
-  std::unique_ptr<Dashboard> dashboard(new Dashboard);
+  std::unique_ptr<Dashboard> dashboard(new Dashboard(tls));
   httplib::Server& http = *dashboard->http_;
+  if (!http.is_valid()) return Invalid("OpenSSL refuses the certificate or its key as too weak");
   const auto socket = std::make_shared<int>(-1);
   // The library's default is SO_REUSEPORT, with which two servers would silently share a port.
   http.set_socket_options([socket](int opened) {
@@ -125,8 +227,10 @@ absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(
     const int error = errno;
     return absl::ErrnoToStatus(error, absl::StrCat("cannot listen on ", address));
   }
-  Route(http, {host, IsLoopback(LocalAddress(*socket))}, triage);
-  dashboard->url_ = absl::StrCat("http://", address.substr(0, address.rfind(':')), ":", port);
+  const Binding binding{host, IsLoopback(LocalAddress(*socket))};
+  Route(http, std::make_shared<Site>(server, binding, port, tls.has_value()));
+  dashboard->url_ =
+      absl::StrCat(tls ? "https://" : "http://", address.substr(0, address.rfind(':')), ":", port);
   dashboard->listener_ = std::thread([&http] { http.listen_after_bind(); });
   http.wait_until_ready();
   return dashboard;

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 
 #include "core/status.h"
+#include "service/server.h"
 
-namespace grpc {
-class Channel;
-}
 namespace httplib {
 class Server;
 }
@@ -18,16 +17,17 @@ namespace opdiff::dashboard {
 
 class Dashboard {
  public:
-  // Serves on "HOST:PORT" until it is destroyed. `triage` leads to the Triage service.
-  static absl::StatusOr<std::unique_ptr<Dashboard>> Start(
-      const std::string& address, const std::shared_ptr<grpc::Channel>& triage);
+  // Serves on "HOST:PORT" until it is destroyed. `server` outlives it, and says who may do what.
+  static absl::StatusOr<std::unique_ptr<Dashboard>> Start(const std::string& address,
+                                                          const Server& server,
+                                                          const std::optional<TlsIdentity>& tls);
   ~Dashboard();
 
   // With the port that the system picked, if the address ended in ":0".
   const std::string& url() const { return url_; }
 
  private:
-  Dashboard();
+  explicit Dashboard(const std::optional<TlsIdentity>& tls);
 
   std::unique_ptr<httplib::Server> http_;
   std::thread listener_;

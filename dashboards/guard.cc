@@ -1,31 +1,12 @@
 #include "dashboards/guard.h"
 
-#include <arpa/inet.h>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
+#include "wire/address.h"
 
 namespace opdiff::dashboard {
 
-std::pair<std::string, std::string> SplitAuthority(std::string_view authority) {
-  const size_t colon = authority.ends_with(']') ? std::string_view::npos : authority.rfind(':');
-  const std::string_view host =
-      absl::StripSuffix(absl::StripPrefix(authority.substr(0, colon), "["), "]");
-  return {absl::AsciiStrToLower(host),
-          std::string(colon == std::string_view::npos ? "" : authority.substr(colon + 1))};
-}
-
-bool IsLoopback(const std::string& address) {
-  in_addr v4;
-  if (inet_pton(AF_INET, address.c_str(), &v4) == 1) {
-    return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
-  }
-  return address == "::1";
-}
-
 absl::Status CheckHost(const Binding& binding, std::string_view host) {
   const std::string name = SplitAuthority(host).first;
-  if (!binding.loopback || name == binding.host || name == "localhost" || IsLoopback(name)) {
+  if (!binding.loopback || name == binding.host || IsLoopback(name)) {
     return absl::OkStatus();
   }
   return absl::PermissionDeniedError(

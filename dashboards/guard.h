@@ -3,17 +3,10 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "core/status.h"
 
 namespace opdiff::dashboard {
-
-// The host, in lower case and without brackets, and the port: "[::1]:80" gives "::1" and "80".
-std::pair<std::string, std::string> SplitAuthority(std::string_view authority);
-
-// Whether the text is a numeric loopback address.
-bool IsLoopback(const std::string& address);
 
 struct Binding {
   // As the server's operator gave it.

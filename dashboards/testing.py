@@ -6,7 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,16 +23,18 @@ class Addresses(NamedTuple):
 
 
 @contextmanager
-def serve(folder: Path, program: str | Path = "opdiff") -> Iterator[Addresses]:
-    """Runs `opdiff serve` in the folder, on ports that the system picks."""
-    command = [str(program), "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+def serve(
+    folder: Path, program: str | Path = "opdiff", flags: Sequence[str] = (), host: str = "127.0.0.1"
+) -> Iterator[Addresses]:
+    """Runs `opdiff serve` in the folder, on free ports, and gives their loopback addresses."""
+    command = [str(program), "serve", "--listen", f"{host}:0", "--http", f"{host}:0", *flags]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
             greeting = process.stderr.readline() + process.stderr.readline()
             found = re.fullmatch(r"opdiff: gRPC on (\S+)\nopdiff: dashboard on (\S+)\n", greeting)
             assert found, greeting
-            yield Addresses(*found.groups())
+            yield Addresses(*(a.replace(host, "127.0.0.1") for a in found.groups()))
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0

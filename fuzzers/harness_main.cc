@@ -25,10 +25,12 @@
 #include "fuzzers/session.h"
 #include "fuzzers/settings.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
+#include "wire/client.h"
 #include "wire/messages.h"
 #include "wire/rpc.h"
 
 ABSL_FLAG(std::string, server, "", "The address to report to");
+ABSL_FLAG(std::string, ca, "", "The certificates to trust, if the server speaks TLS");
 ABSL_FLAG(int64_t, campaign, 0, "The campaign's id, which gives its settings");
 ABSL_FLAG(std::vector<std::string>, backends, {}, "How to reach the campaign's backends");
 ABSL_FLAG(std::string, scratch, "", "The folder of fuzzers/scratch.h");
@@ -96,7 +98,7 @@ size_t Serialize(const Case& c, uint8_t* data, size_t room) {
 class Harness {
  public:
   explicit Harness(const std::filesystem::path& folder)
-      : channel_(Dial(absl::GetFlag(FLAGS_server))),
+      : channel_(OrExit(DialServer(absl::GetFlag(FLAGS_server), absl::GetFlag(FLAGS_ca)))),
         settings_(FetchSettings()),
         generator_(OrExit(GeneratorFor(settings_))),
         current_backend_(open((folder / scratch::kCurrentBackend).c_str(),

@@ -101,12 +101,14 @@ absl::StatusOr<std::string> OrderOf(const v1::ListFindingsRequest& request) {
 absl::Status ReadHistory(Database& db, const std::string& id, v1::GetFindingResponse& response) {
   ABSL_ASSIGN_OR_RETURN(
       const auto rows,
-      db.Query("SELECT time, status, note FROM history WHERE finding = ? ORDER BY rowid", {id}));
+      db.Query("SELECT time, status, note, team FROM history WHERE finding = ? ORDER BY rowid",
+               {id}));
   for (const Database::Row& row : rows) {
     v1::Event& event = *response.add_history();
     event.set_time(row.Int(0));
     event.set_status(row.Text(1));
     event.set_note(row.Text(2));
+    event.set_team(row.Text(3));
   }
   return absl::OkStatus();
 }

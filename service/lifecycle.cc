@@ -9,6 +9,7 @@
 #include "fuzzers/triage/probe.h"
 #include "re2/re2.h"
 #include "service/findings.h"
+#include "service/gate.h"
 #include "service/versions.h"
 
 namespace opdiff {
@@ -117,7 +118,8 @@ std::string BackendAndVersion(const v1::VersionResult& result) {
 
 absl::Status AddEvent(Database& db, const std::string& id, std::string_view status,
                       std::string_view note, int64_t now) {
-  return db.Execute("INSERT INTO history VALUES (?, ?, ?, ?)", {id, now, status, note});
+  return db.Execute("INSERT INTO history VALUES (?, ?, ?, ?, ?)",
+                    {id, now, status, note, CallingTeam()});
 }
 
 absl::StatusOr<std::vector<std::string>> DuplicateChain(Database& db, const std::string& id) {

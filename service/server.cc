@@ -11,12 +11,17 @@
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/server_builder.h"
+#include "service/gate.h"
+#include "service/tokens.h"
+#include "wire/client.h"
 #include "wire/rpc.h"
 
 namespace opdiff {
 
 Server::Server(const ServerOptions& options)
-    : state_(options.state, options.clock), pool_(options.backends, options.backend_options) {}
+    : state_(options.state, options.clock),
+      pool_(options.backends, options.backend_options),
+      access_(std::make_shared<Access>(options.state, options.access)) {}
 
 Server::~Server() {
   if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
@@ -31,6 +36,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   server->services_.push_back(MakeCheckerService(server->state_, server->pool_));
   server->services_.push_back(MakeTriageService(server->state_, server->pool_));
   server->services_.push_back(MakeCampaignsService(server->state_));
+  server->services_.push_back(MakeTokensService(server->state_));
 
   static std::once_flag plugins;
   std::call_once(plugins, [] {
@@ -43,8 +49,12 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   // Otherwise a second server on the port would start, and take half the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   if (!options.listen.empty()) {
-    builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &server->port_);
+    builder.AddListeningPort(options.listen, GuardedPort(server->access_, options.tls),
+                             &server->port_);
   }
+  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(CallTracker(server->access_));
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
   for (const auto& service : server->services_) builder.RegisterService(service.get());
   server->server_ = builder.BuildAndStart();
   if (!server->server_) {
@@ -54,8 +64,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   return server;
 }
 
-std::shared_ptr<grpc::Channel> Server::Channel() const {
-  return server_->InProcessChannel(ClientArguments());
+std::shared_ptr<grpc::Channel> Server::Channel(const std::string& token) const {
+  return server_->experimental().InProcessChannelWithInterceptors(ClientArguments(),
+                                                                  SendToken(token));
 }
 
 }  // namespace opdiff

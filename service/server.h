@@ -1,14 +1,18 @@
-// The opdiff server: Backend, Checker, Triage and Campaigns, with health checks and reflection.
+// The opdiff server: Backend, Checker, Triage, Campaigns and Tokens, with health checks and
+// reflection.
 #pragma once
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "grpcpp/channel.h"
 #include "grpcpp/server.h"
+#include "service/access.h"
 #include "service/services.h"
+#include "service/tls.h"
 
 namespace opdiff {
 
@@ -20,6 +24,8 @@ struct ServerOptions {
   std::vector<std::string> backends;
   BackendOptions backend_options;
   std::function<absl::Time()> clock = absl::Now;
+  AccessOptions access;
+  std::optional<TlsIdentity> tls;
 };
 
 class Server {
@@ -27,8 +33,11 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
   ~Server();
 
-  // A channel that needs no socket.
-  std::shared_ptr<grpc::Channel> Channel() const;
+  // A channel that needs no socket, and may make any call. Its calls count as those of `token`, if
+  // `access` has admitted that.
+  std::shared_ptr<grpc::Channel> Channel(const std::string& token = "") const;
+
+  Access& access() const { return *access_; }
 
   // The TCP port, which the system picks when `listen` ends in ":0".
   int port() const { return port_; }
@@ -38,6 +47,7 @@ class Server {
 
   State state_;
   BackendPool pool_;
+  std::shared_ptr<Access> access_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
   int port_ = 0;

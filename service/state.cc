@@ -40,7 +40,8 @@ constexpr char kVersion1[] = R"sql(
     finding TEXT NOT NULL REFERENCES findings,
     time INTEGER NOT NULL,
     status TEXT NOT NULL,       -- Empty if it did not change.
-    note TEXT NOT NULL
+    note TEXT NOT NULL,
+    team TEXT NOT NULL          -- Empty for a call without a token.
   ) STRICT;
   CREATE INDEX history_by_finding ON history (finding);
 
@@ -136,6 +137,15 @@ constexpr char kVersion1[] = R"sql(
     failing INTEGER NOT NULL,
     PRIMARY KEY (op, backend)
   ) STRICT;
+
+  CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,  -- SHA-256 of the secret, in hexadecimal.
+    team TEXT NOT NULL,
+    role TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    revoked INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
 )sql";
 
 constexpr char kFile[] = "opdiff.db";
@@ -173,6 +183,12 @@ absl::Status State::Read(absl::FunctionRef<absl::Status(Database&)> body) {
   absl::Status status = body(*reader_);
   status.Update(reader_->Execute("ROLLBACK"));
   return status;
+}
+
+bool State::Absent() {
+  const std::lock_guard lock(reader_mutex_);
+  std::error_code error;
+  return !reader_ && !std::filesystem::exists(folder_ / kFile, error) && !error;
 }
 
 std::string ToColumn(const google::protobuf::Message& message) {

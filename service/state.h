@@ -29,6 +29,9 @@ class State {
   // one up. A state that does not exist reads as empty.
   absl::Status Read(absl::FunctionRef<absl::Status(Database&)> body);
 
+  // Whether nothing was ever stored. Much quicker than reading an empty state.
+  bool Absent();
+
   // Seconds since the Unix epoch.
   int64_t Now() const { return absl::ToUnixSeconds(clock_()); }
 

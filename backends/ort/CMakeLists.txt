@@ -4,7 +4,7 @@ find_package(re2 CONFIG REQUIRED)
 find_path(ORT_INCLUDE onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime
           REQUIRED)
 
-add_executable(opdiff-ort library.cc runtime.cc worker_main.cc)
+add_executable(opdiff-ort library.cc runtime.cc self_contained.cc worker_main.cc)
 target_include_directories(opdiff-ort SYSTEM PRIVATE ${ORT_INCLUDE})
 # The runtime is loaded and not linked, so that another build can take its place.
 target_compile_definitions(

@@ -5,6 +5,7 @@
 
 #include "backends/ort/library.h"
 #include "backends/ort/runtime.h"
+#include "backends/ort/self_contained.h"
 #include "backends/outcome.h"
 #include "backends/worker.h"
 #include "opdiff/v1/backend.grpc.pb.h"
@@ -17,6 +18,7 @@ namespace {
 absl::StatusOr<std::vector<Tensor>> RunCase(const v1::ModelCase& message,
                                             const RunOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> inputs, InputsOf(message));
+  ABSL_RETURN_IF_ERROR(ort::CheckSelfContained(message.model()));
   return ort::Run(message.model(), inputs, options);
 }
 

@@ -1,12 +1,16 @@
 // Calls to the server, as dashboards/api.h describes them.
 
-/** Resolves to the response, or throws an Error whose message is fit to show. */
-export async function post(method, body) {
-  const response = await fetch(`/api/${method}`, { method: "POST", body }).catch(() => {
+/** Resolves to the response, or throws an Error with its `status` and a message fit to show. */
+export async function post(method, body, headers) {
+  const response = await fetch(`/api/${method}`, { method: "POST", body, headers }).catch(() => {
     throw new Error("the server does not answer; is `opdiff serve` still running?");
   });
-  if (!response.ok) throw new Error((await response.text()) || `HTTP status ${response.status}`);
-  return response;
+  if (response.ok) return response;
+  const { status } = response;
+  const message = status === 401 && method !== "SignIn"
+    ? "you are signed out; reload the page to sign in"
+    : (await response.text()) || `HTTP status ${status}`;
+  throw Object.assign(new Error(message), { status });
 }
 
 export async function call(method, request = {}) {

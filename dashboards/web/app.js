@@ -3,6 +3,7 @@ import { emptyState, fill, h, navigate, problem, setTitle } from "./dom.js";
 import { findingPage } from "./finding.js";
 import { listPage } from "./list.js";
 import { matrixPage } from "./matrix.js";
+import { loadSession, signInPage } from "./session.js";
 import { submitFiles, submitPage } from "./submit.js";
 
 const main = document.querySelector("main");
@@ -17,9 +18,10 @@ async function route() {
   if (path === current.path && current.update) return current.update();
   const visit = (current = { path });
   const [, name, rest] = path.split("/");
-  const page = await Promise.resolve()
+  const page = await loadSession()
     .then(() => (PAGES[name] ?? listPage)(decodeURIComponent(rest ?? "")))
     .catch((error) => {
+      if (error.status === 401) return signInPage();
       setTitle("Error");
       const back = h("a", { href: "/" }, "All findings");
       return { content: emptyState("This page cannot be shown", problem(error.message), back) };

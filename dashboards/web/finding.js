@@ -5,6 +5,7 @@ import {
   problem, row, section, setTitle, statusBadge, table, verdictBadge, words,
 } from "./dom.js";
 import { graph } from "./graph.js";
+import { denied } from "./session.js";
 import { comparison, tensorView } from "./tensors.js";
 
 function summary({ finding: f, versionSummary }) {
@@ -70,8 +71,9 @@ function versions({ versions: results }) {
 }
 
 const timeline = ({ history }) => h("ol", { class: "history" },
-  history.toReversed().map(({ time, status, note }) => h("li", {},
-    muted(ago(time)), h("div", {}, status && statusBadge(status), note && h("p", {}, note)))));
+  history.toReversed().map(({ time, status, note, team }) => h("li", {},
+    muted(ago(time)), h("div", {}, status && statusBadge(status), team && muted(` by ${team}`),
+      note && h("p", {}, note)))));
 
 async function download(id) {
   const archive = await (await post("ExportFinding", JSON.stringify({ id }))).blob();
@@ -156,15 +158,21 @@ function triageForm(initial, refresh) {
     fill(outcome, await work().catch((error) => problem(error.message)));
     busy = false;
   };
-  const button = (label, onclick, title) => h("button", { type: "button", onclick, title }, label);
+  const button = (label, onclick, title, refusal) =>
+    h("button", { type: "button", onclick, title: refusal ?? title, disabled: !!refusal }, label);
+  const refusal = denied("UpdateFinding");
+  status.disabled = note.disabled = link.readOnly = original.readOnly = !!refusal;
 
   const form = h("form", { class: "triage", onsubmit: action("Saving…", save) },
     field("Status", status, "s"), field("Upstream link", link), field("Duplicate of", original),
     field("Note", note, "n"),
-    h("div", { class: "buttons" }, h("button", { class: "primary", title: "Ctrl+Enter" }, "Save"),
-      button("Recheck", action("Rechecking…", recheckAndReload), "Run the smallest case again"),
+    h("div", { class: "buttons" },
+      h("button", { class: "primary", title: refusal ?? "Ctrl+Enter", disabled: !!refusal }, "Save"),
+      button("Recheck", action("Rechecking…", recheckAndReload), "Run the smallest case again",
+        denied("Recheck")),
       button("Download", action("Exporting…", () => download(finding.id)),
         "The model, its data, a script and a bug report")),
+    refusal && h("p", { class: "muted" }, `You cannot change this finding: ${refusal}.`),
     outcome);
   reset();
   return form;

@@ -4,6 +4,7 @@ import {
   code, fill, findingLink, h, muted, problem, row, section, setTitle, statusBadge, table,
   verdictBadge,
 } from "./dom.js";
+import { denied } from "./session.js";
 
 const DIALECTS_WITH_DATA = ["opdiff", "ort-web"];
 
@@ -34,6 +35,7 @@ function caseRows({ name, error, unsupported, answers, notes }) {
 }
 
 async function judge({ file, isFolder }) {
+  if (denied("Submit")) throw new Error(denied("Submit"));
   if (isFolder) throw new Error("this is a folder; give it to `opdiff submit`");
   const { maxUploadBytes } = await call("GetLimits");
   if (file.size > maxUploadBytes) {
@@ -61,8 +63,9 @@ export function submitFiles(uploads) {
 
 export async function submitPage() {
   const { maxUploadBytes } = await call("GetLimits");
+  const refusal = denied("Submit");
   const chooser = h("input", {
-    type: "file", multiple: true, class: "unseen",
+    type: "file", multiple: true, class: "unseen", disabled: !!refusal,
     onchange() {
       submitFiles([...chooser.files].map((file) => ({ file })));
       chooser.value = "";
@@ -74,7 +77,9 @@ export async function submitPage() {
       h("h1", {}, "Is it rounding, known or new?"),
       h("p", {}, "Drop a file on any page. It runs on this server's backends, and each failure " +
         "is shrunk and filed."),
-      h("label", { class: "button primary" }, "Choose files", chooser),
+      h("label", { class: "button primary", "aria-disabled": refusal && "true" },
+        "Choose files", chooser),
+      refusal && h("p", {}, `You cannot submit files: ${refusal}.`),
       h("p", { class: "muted" }, "An ONNX model, binary or text, or an opdiff, ONNX Runtime Web, " +
         `TFLite, TOSA or CANN test in JSON. Up to ${mebibytes(maxUploadBytes)}.`)),
     reports,

@@ -1,0 +1,43 @@
+#include "backends/ort/self_contained.h"
+
+#include <vector>
+
+#include "google/protobuf/message.h"
+#include "onnx/onnx_pb.h"
+
+namespace opdiff::ort {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+// By reflection, since tensors also lie in attributes, sparse tensors, subgraphs and functions.
+bool HasExternalData(const google::protobuf::Message& message) {
+  if (const auto* tensor = google::protobuf::DynamicCastMessage<onnx::TensorProto>(&message)) {
+    return tensor->data_location() == onnx::TensorProto::EXTERNAL;
+  }
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) continue;
+    if (!field->is_repeated()) {
+      if (HasExternalData(reflection.GetMessage(message, field))) return true;
+      continue;
+    }
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+      if (HasExternalData(reflection.GetRepeatedMessage(message, field, i))) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+absl::Status CheckSelfContained(std::string_view model) {
+  onnx::ModelProto parsed;
+  if (!parsed.ParseFromString(model)) return Invalid("the model is no onnx.ModelProto");
+  if (!HasExternalData(parsed)) return absl::OkStatus();
+  return Unsupported("external data is not read for a model that was sent");
+}
+
+}  // namespace opdiff::ort

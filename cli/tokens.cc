@@ -1,0 +1,74 @@
+#include "cli/tokens.h"
+
+#include <iostream>
+#include <vector>
+
+#include "cli/connection.h"
+#include "cli/output.h"
+#include "opdiff/v1/tokens.grpc.pb.h"
+
+namespace opdiff::cli {
+namespace {
+
+Json TokenJson(const v1::Token& token) {
+  return {{"id", token.id()},
+          {"team", token.team()},
+          {"role", token.role()},
+          {"created", token.created()},
+          {"revoked", token.revoked() == 0 ? Json() : Json(token.revoked())}};
+}
+
+std::string Describe(const v1::Token& token) {
+  return absl::StrCat(token.role(), " token ", token.id(), " of team ", token.team());
+}
+
+}  // namespace
+
+absl::StatusOr<int> CreateToken(const CommonFlags& common, const TokenFlags& flags) {
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(common));
+  v1::CreateTokenRequest request;
+  request.set_team(ToUtf8(flags.team));
+  request.set_role(flags.role);
+  ABSL_ASSIGN_OR_RETURN(const auto created,
+                        connection.Call(&v1::Tokens::Stub::CreateToken, request));
+  std::cerr << "Created the " << Describe(created.token()) << ". It is shown only this once.\n";
+  Json line = TokenJson(created.token());
+  line["token"] = created.secret();
+  std::cout << (common.json ? Dump(line) : created.secret()) << "\n";
+  return 0;
+}
+
+absl::StatusOr<int> ListTokens(const CommonFlags& common) {
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(common));
+  ABSL_ASSIGN_OR_RETURN(const auto list,
+                        connection.Call(&v1::Tokens::Stub::ListTokens, v1::ListTokensRequest()));
+  if (common.json) {
+    for (const v1::Token& token : list.tokens()) PrintJson(TokenJson(token));
+  } else if (list.tokens().empty()) {
+    std::cerr << "No tokens. `opdiff tokens create` makes one.\n";
+  } else {
+    std::vector<std::vector<std::string>> rows = {{"ID", "TEAM", "ROLE", "CREATED", "REVOKED"}};
+    for (const v1::Token& token : list.tokens()) {
+      rows.push_back({token.id(), token.team(), token.role(), When(token.created()),
+                      token.revoked() == 0 ? "" : When(token.revoked())});
+    }
+    PrintTable(rows);
+  }
+  return 0;
+}
+
+absl::StatusOr<int> RevokeToken(const CommonFlags& common, const TokenFlags& flags) {
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(common));
+  v1::RevokeTokenRequest request;
+  request.set_id(ToUtf8(flags.id));
+  ABSL_ASSIGN_OR_RETURN(const auto revoked,
+                        connection.Call(&v1::Tokens::Stub::RevokeToken, request));
+  if (common.json) {
+    PrintJson(TokenJson(revoked.token()));
+  } else {
+    std::cout << "Revoked the " << Describe(revoked.token()) << ".\n";
+  }
+  return 0;
+}
+
+}  // namespace opdiff::cli

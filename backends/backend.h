@@ -28,6 +28,8 @@ struct Outcome {
   std::vector<Tensor> outputs;
   // The backend's own words on any other outcome.
   std::string detail;
+  // Unsupported only because it is too large for a backend of this process.
+  bool past_limit = false;
 };
 
 struct BackendInfo {

@@ -6,23 +6,17 @@
 #include "ops/operator.h"
 #include "wire/onnx_import.h"
 #include "wire/outcomes.h"
+#include "wire/rpc.h"
 #include "wire/run_request.h"
 
 namespace opdiff {
-namespace {
 
-absl::StatusOr<Case> ReadCase(const v1::ModelCase& message) {
+absl::StatusOr<Case> BackendService::ReadCase(const v1::ModelCase& message) {
   onnx::ModelProto model;
   if (!model.ParseFromString(message.model())) return Invalid("the model is no onnx.ModelProto");
   ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, InputsOf(message));
   return ImportOnnx(model, std::move(inputs));
 }
-
-grpc::Status NotFound(const absl::Status& status) {
-  return {grpc::StatusCode::NOT_FOUND, std::string(status.message())};
-}
-
-}  // namespace
 
 absl::StatusOr<Backend*> BackendService::Select(const std::string& name) const {
   std::vector<std::string> names;
@@ -30,13 +24,14 @@ absl::StatusOr<Backend*> BackendService::Select(const std::string& name) const {
     if (name.empty() || name == backend->info().name) return backend;
     names.push_back(backend->info().name);
   }
-  return Invalid("no backend '", name, "' is hosted here; expected ", absl::StrJoin(names, ", "));
+  return absl::NotFoundError(absl::StrCat("no backend '", name, "' is hosted here; expected ",
+                                          absl::StrJoin(names, ", ")));
 }
 
 grpc::Status BackendService::Describe(grpc::ServerContext*, const v1::DescribeRequest* request,
                                       v1::DescribeResponse* response) {
   const absl::StatusOr<Backend*> backend = Select(request->backend());
-  if (!backend.ok()) return NotFound(backend.status());
+  if (!backend.ok()) return ToGrpc(backend.status());
   const BackendInfo& info = (*backend)->info();
   response->set_name(info.name);
   response->set_version(info.version);
@@ -57,7 +52,7 @@ grpc::Status BackendService::Describe(grpc::ServerContext*, const v1::DescribeRe
 grpc::Status BackendService::Run(grpc::ServerContext*, const v1::RunRequest* request,
                                  v1::RunResponse* response) {
   const absl::StatusOr<Backend*> backend = Select(request->backend());
-  if (!backend.ok()) return NotFound(backend.status());
+  if (!backend.ok()) return ToGrpc(backend.status());
   std::vector<Case> cases;
   std::vector<v1::CaseResult*> results;
   for (const v1::ModelCase& message : request->cases()) {

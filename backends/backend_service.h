@@ -20,9 +20,13 @@ class BackendService : public v1::Backend::Service {
   grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
                    v1::RunResponse* response) override;
 
- private:
+ protected:
+  // Fails with NOT_FOUND.
   absl::StatusOr<Backend*> Select(const std::string& name) const;
 
+  static absl::StatusOr<Case> ReadCase(const v1::ModelCase& message);
+
+ private:
   std::vector<Backend*> backends_;
 };
 

@@ -15,9 +15,13 @@ class LocalBackend : public Backend {
 
   const BackendInfo& info() const override { return info_; }
 
-  std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions&) override {
+  std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions& options) override {
     std::vector<Outcome> outcomes;
-    for (const Case& c : cases) outcomes.push_back(ToOutcome(run_(c)));
+    for (const Case& c : cases) {
+      const bool cancelled = options.cancelled && options.cancelled();
+      outcomes.push_back(
+          ToOutcome(cancelled ? absl::CancelledError("the run was cancelled") : run_(c)));
+    }
     return outcomes;
   }
 

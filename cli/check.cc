@@ -15,8 +15,9 @@
 namespace opdiff::cli {
 namespace {
 
-// A request holds cases up to about this size.
+// A request holds cases up to about this size and number.
 constexpr size_t kBatchBytes = 1 << 20;
+constexpr int kBatchCases = 1024;
 
 class Results {
  public:
@@ -49,17 +50,32 @@ class Results {
 absl::Status Send(const Connection& connection, const std::string& file, v1::CheckRequest& request,
                   Results& results) {
   if (request.cases().empty()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const auto response, connection.Call(&v1::Checker::Stub::Check, request));
-  for (int i = 0; i < std::min(request.cases_size(), response.reports_size()); ++i) {
-    const v1::Case& c = request.cases(i);
-    for (const v1::Judgement& judgement : response.reports(i).judgements()) {
+  const absl::StatusOr<v1::CheckResponse> response =
+      connection.Call(&v1::Checker::Stub::Check, request);
+  google::protobuf::RepeatedPtrField<v1::Case> cases;
+  cases.Swap(request.mutable_cases());
+  // A case that is too large for the server does not cost the others.
+  if (absl::IsResourceExhausted(response.status())) {
+    if (cases.size() == 1) {
+      results.Add(file, cases[0].name(), "", Verdict::kInvalid, response.status().message());
+      return absl::OkStatus();
+    }
+    for (v1::Case& c : cases) {
+      *request.add_cases() = std::move(c);
+      ABSL_RETURN_IF_ERROR(Send(connection, file, request, results));
+    }
+    return absl::OkStatus();
+  }
+  ABSL_RETURN_IF_ERROR(response.status());
+  for (int i = 0; i < std::min(cases.size(), response->reports_size()); ++i) {
+    const v1::Case& c = cases[i];
+    for (const v1::Judgement& judgement : response->reports(i).judgements()) {
       std::vector<std::string> remarks(c.notes().begin(), c.notes().end());
       if (!judgement.detail().empty()) remarks.insert(remarks.begin(), judgement.detail());
       results.Add(file, c.name(), judgement.backend(), static_cast<Verdict>(judgement.verdict()),
                   absl::StrJoin(remarks, "; "));
     }
   }
-  request.clear_cases();
   return absl::OkStatus();
 }
 
@@ -78,7 +94,8 @@ absl::Status CheckFile(const Connection& connection, const LoadedFile& file,
     }
     v1::Case& added = *request.add_cases() = ToProto(*loaded.value);
     added.set_name(ToUtf8(loaded.name));
-    if ((bytes += added.ByteSizeLong()) < kBatchBytes) continue;
+    if ((bytes += added.ByteSizeLong()) < kBatchBytes && request.cases_size() < kBatchCases)
+      continue;
     ABSL_RETURN_IF_ERROR(Send(connection, file.path, request, results));
     bytes = 0;
   }

@@ -39,6 +39,7 @@ absl::StatusOr<std::string> Lacking(const ServerOptions& options) {
 absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags) {
   if (!common.server.empty()) return Invalid("serve takes --listen, not --server");
   ServerOptions options = ServerOptionsFor(common, flags.listen);
+  options.limits = ServerLimits::Shared();
   if (flags.calls_per_token) options.access.calls_per_token = *flags.calls_per_token;
   if (!flags.tls_cert.empty() || !flags.tls_key.empty()) {
     ABSL_ASSIGN_OR_RETURN(options.tls, ReadTlsIdentity(flags.tls_cert, flags.tls_key));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "ops/allowance.h"
 
 namespace opdiff {
 
@@ -62,6 +63,7 @@ std::vector<double> Call::Floats(std::string_view name, std::vector<double> fall
 }
 
 absl::Status Call::CheckWork(double work) const {
+  Allowance::NoteWork(work);
   if (work <= budget_.work) return absl::OkStatus();
   return TooLarge(work, " operations are past the limit of ", budget_.work, " in a node");
 }

@@ -1,17 +1,12 @@
 #include "ops/evaluate.h"
 
 #include "absl/container/node_hash_map.h"
+#include "ops/allowance.h"
 #include "ops/profile.h"
 #include "ops/validate.h"
 
 namespace opdiff {
 namespace {
-
-absl::Status Charge(const TensorTypes& types, int64_t& elements) {
-  for (const TensorType& type : types) elements += ElementCount(type.dims);
-  if (elements <= kMaxCaseElements) return absl::OkStatus();
-  return TooLarge("the graph computes more than the limit of ", kMaxCaseElements, " elements");
-}
 
 absl::Status CheckControls(const Call& call, absl::Span<const Bounded* const> inputs) {
   for (const size_t index : call.controls()) {
@@ -33,8 +28,9 @@ absl::Status InterpretNode(const Node& node, int opset, NodeRunner run, Values& 
     inputs.push_back(name.empty() ? nullptr : &values.at(name));
   }
   ABSL_ASSIGN_OR_RETURN(const Call call, BindCall(*op, node, opset, std::move(inputs)));
+  Allowance::NoteWork(0);
   ABSL_ASSIGN_OR_RETURN(const TensorTypes types, InferOutputs(*op, call));
-  ABSL_RETURN_IF_ERROR(Charge(types, elements));
+  ABSL_RETURN_IF_ERROR(Allowance::Charge(types, elements));
   std::vector<Tensor> outputs(types.begin(), types.end());
   ABSL_RETURN_IF_ERROR(run(call, absl::MakeSpan(outputs)));
   for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = std::move(outputs[i]);
@@ -62,10 +58,11 @@ absl::Status Evaluator::Run(const Node& node, int opset) {
   }
   ABSL_ASSIGN_OR_RETURN(const Call call,
                         BindCall(*op, node, opset, std::move(nominals), budget_, readings_));
+  Allowance::NoteWork(0);
   const absl::StatusOr<TensorTypes> types = InferOutputs(*op, call, budget_);
   ABSL_RETURN_IF_ERROR(CheckControls(call, inputs));
   ABSL_RETURN_IF_ERROR(types.status());
-  ABSL_RETURN_IF_ERROR(Charge(*types, elements_));
+  ABSL_RETURN_IF_ERROR(Allowance::Charge(*types, elements_));
 
   std::vector<Bounded> outputs;
   for (const TensorType& type : *types) outputs.emplace_back(Tensor(type));

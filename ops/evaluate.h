@@ -25,6 +25,9 @@ class Evaluator {
   // Null if the value is not defined.
   const Bounded* Find(std::string_view name) const;
 
+  // What the nodes so far have been charged: see ops/allowance.h.
+  int64_t cost() const { return elements_; }
+
  private:
   Budget budget_;
   Readings* readings_;

@@ -1,6 +1,7 @@
 #include "checker/panel.h"
 #include "fuzzers/triage/reducer.h"
 #include "opdiff/v1/checker.grpc.pb.h"
+#include "ops/allowance.h"
 #include "ops/case_builder.h"
 #include "service/assignments.h"
 #include "service/backend_listing.h"
@@ -17,23 +18,30 @@ namespace {
 // Cases of each operator that ListOperators tries on a backend.
 constexpr int kProbes = 24;
 
+// The cases of a request go to the backends together until they hold this many elements.
+constexpr int64_t kBatchCost = 1 << 20;
+
 class CheckerService final : public v1::Checker::Service {
  public:
-  CheckerService(State& state, BackendPool& pool) : state_(state), pool_(pool) {}
+  CheckerService(State& state, BackendPool& pool, Workload& workload)
+      : state_(state), pool_(pool), workload_(workload) {}
 
-  grpc::Status Check(grpc::ServerContext*, const v1::CheckRequest* request,
+  grpc::Status Check(grpc::ServerContext* context, const v1::CheckRequest* request,
                      v1::CheckResponse* response) override {
-    return ToGrpc(Check(*request, *response));
+    return workload_.Serve(*context, *request, request->cases_size(),
+                           [&] { return Check(*request, *response); });
   }
 
-  grpc::Status Judge(grpc::ServerContext*, const v1::JudgeRequest* request,
+  grpc::Status Judge(grpc::ServerContext* context, const v1::JudgeRequest* request,
                      v1::JudgeResponse* response) override {
-    return ToGrpc(Judge(*request, *response->mutable_judgement()));
+    return workload_.Serve(*context, *request, 1,
+                           [&] { return Judge(*request, *response->mutable_judgement()); });
   }
 
-  grpc::Status ListOperators(grpc::ServerContext*, const v1::ListOperatorsRequest* request,
+  grpc::Status ListOperators(grpc::ServerContext* context, const v1::ListOperatorsRequest* request,
                              v1::ListOperatorsResponse* response) override {
-    return ToGrpc(ListOperators(*request, *response));
+    return workload_.Serve(*context, *request, 0,
+                           [&] { return ListOperators(*request, *response); });
   }
 
   grpc::Status ListBackends(grpc::ServerContext*, const v1::ListBackendsRequest*,
@@ -51,35 +59,51 @@ class CheckerService final : public v1::Checker::Service {
 
   grpc::Status SubmitResults(grpc::ServerContext* context, const v1::SubmitResultsRequest* request,
                              v1::SubmitResultsResponse* response) override {
-    return ToGrpc(opdiff::SubmitResults(
-        state_, *request, [context] { return context->IsCancelled(); }, *response));
+    return workload_.Serve(*context, *request, request->results_size(), [&] {
+      return opdiff::SubmitResults(state_, *request, Allowance::Cancelled, *response);
+    });
   }
 
  private:
   absl::Status Check(const v1::CheckRequest& request, v1::CheckResponse& response) {
+    Tally tally(workload_.limits());
+    do {
+      ABSL_RETURN_IF_ERROR(CheckSome(request, tally, response));
+    } while (response.reports_size() < request.cases_size());
+    return tally.status();
+  }
+
+  // Answers the next cases, as many as are worth holding at once.
+  absl::Status CheckSome(const v1::CheckRequest& request, Tally& tally,
+                         v1::CheckResponse& response) {
     std::vector<Oracle> oracles;
     std::vector<v1::CheckResponse::Report*> reports;
-    for (const v1::Case& message : request.cases()) {
+    int64_t cost = 0;
+    while (response.reports_size() < request.cases_size() && cost < kBatchCost) {
+      absl::StatusOr<Oracle> oracle =
+          Admit(request.cases(response.reports_size()), request.run_invalid());
+      tally.Count(oracle.status());
       v1::CheckResponse::Report* report = response.add_reports();
-      absl::StatusOr<Oracle> oracle = Admit(message, request.run_invalid());
       if (oracle.ok()) {
+        cost += oracle->values().cost();
         oracles.push_back(*std::move(oracle));
         reports.push_back(report);
       } else {
-        *report->add_judgements() = InvalidCase(oracle.status());
+        ABSL_RETURN_IF_ERROR(tally.Add(*report->add_judgements() = InvalidCase(oracle.status())));
       }
     }
     ABSL_ASSIGN_OR_RETURN(const auto opinions, ConsultPool(pool_, request.backends(), oracles));
     for (size_t i = 0; i < oracles.size(); ++i) {
       for (const Opinion& opinion : opinions[i]) {
-        *reports[i]->add_judgements() =
-            ToProto(opinion, oracles[i].subject(), request.return_outputs());
+        ABSL_RETURN_IF_ERROR(
+            tally.Add(*reports[i]->add_judgements() =
+                          ToProto(opinion, oracles[i].subject(), request.return_outputs())));
       }
     }
     return absl::OkStatus();
   }
 
-  static absl::Status Judge(const v1::JudgeRequest& request, v1::Judgement& response) {
+  absl::Status Judge(const v1::JudgeRequest& request, v1::Judgement& response) const {
     ABSL_ASSIGN_OR_RETURN(const Precision precision, FromProto(request.precision()));
     Outcome outcome;
     for (const v1::Tensor& message : request.outputs()) {
@@ -90,7 +114,9 @@ class CheckerService final : public v1::Checker::Service {
     response = oracle.ok() ? ToProto(Opinion{.judgement = oracle->JudgeUnder(precision, outcome)},
                                      oracle->subject())
                            : InvalidCase(oracle.status());
-    return absl::OkStatus();
+    Tally tally(workload_.limits());
+    tally.Count(oracle.status());
+    return tally.status();
   }
 
   absl::Status ListOperators(const v1::ListOperatorsRequest& request,
@@ -98,6 +124,7 @@ class CheckerService final : public v1::Checker::Service {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Backend*> backends,
                           pool_.Select({request.backends().begin(), request.backends().end()}));
     for (const Operator& op : Operators()) {
+      if (Allowance::Cancelled()) break;
       v1::ListOperatorsResponse::Operator& entry = *response.add_operators();
       entry.set_domain(op.domain);
       entry.set_name(op.name);
@@ -121,12 +148,14 @@ class CheckerService final : public v1::Checker::Service {
 
   State& state_;
   BackendPool& pool_;
+  Workload& workload_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& pool) {
-  return std::make_unique<CheckerService>(state, pool);
+std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& pool,
+                                                  Workload& workload) {
+  return std::make_unique<CheckerService>(state, pool, workload);
 }
 
 }  // namespace opdiff

@@ -10,6 +10,8 @@
 
 namespace opdiff {
 
+// Both steps stop when the thread's Allowance is cancelled, and their results then mean nothing.
+
 // The oracle of a case, unless the case is invalid or past a limit. With `keep_invalid`, one that
 // only breaks an operator's rule is kept.
 absl::StatusOr<Oracle> Admit(const v1::Case& message, bool keep_invalid = false);

@@ -3,13 +3,12 @@
 #include <chrono>
 #include <mutex>
 
-#include "backends/backend_service.h"
 #include "backends/highway/backend.h"
 #include "backends/local.h"
-#include "backends/worker.h"
 #include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
 #include "service/gate.h"
 #include "service/tokens.h"
@@ -21,6 +20,7 @@ namespace opdiff {
 Server::Server(const ServerOptions& options)
     : state_(options.state, options.clock),
       pool_(options.backends, options.backend_options),
+      workload_(options.limits),
       access_(std::make_shared<Access>(options.state, options.access)) {}
 
 Server::~Server() {
@@ -32,9 +32,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   std::vector<std::string> hosted = HighwayTargetNames();
   hosted.insert(hosted.begin(), {kHighwayBackend, kReferenceBackend});
   ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> kernels, server->pool_.Select(hosted));
-  server->services_.push_back(std::make_unique<BackendService>(std::move(kernels)));
-  server->services_.push_back(MakeCheckerService(server->state_, server->pool_));
-  server->services_.push_back(MakeTriageService(server->state_, server->pool_));
+  server->services_.push_back(MakeKernelService(std::move(kernels), server->workload_));
+  server->services_.push_back(MakeCheckerService(server->state_, server->pool_, server->workload_));
+  server->services_.push_back(MakeTriageService(server->state_, server->pool_, server->workload_));
   server->services_.push_back(MakeCampaignsService(server->state_));
   server->services_.push_back(MakeTokensService(server->state_));
 
@@ -45,7 +45,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
   grpc::ServerBuilder builder;
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  builder.SetMaxReceiveMessageSize(options.limits.request_bytes);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(options.limits.threads));
   // Otherwise a second server on the port would start, and take half the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   if (!options.listen.empty()) {

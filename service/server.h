@@ -25,6 +25,7 @@ struct ServerOptions {
   BackendOptions backend_options;
   std::function<absl::Time()> clock = absl::Now;
   AccessOptions access;
+  ServerLimits limits;
   std::optional<TlsIdentity> tls;
 };
 
@@ -47,6 +48,7 @@ class Server {
 
   State state_;
   BackendPool pool_;
+  Workload workload_;
   std::shared_ptr<Access> access_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;

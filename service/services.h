@@ -6,11 +6,15 @@
 #include "grpcpp/impl/service_type.h"
 #include "service/backend_pool.h"
 #include "service/state.h"
+#include "service/workload.h"
 
 namespace opdiff {
 
-std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& pool);
-std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool);
+std::unique_ptr<grpc::Service> MakeKernelService(std::vector<Backend*> kernels, Workload& workload);
+std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& pool,
+                                                  Workload& workload);
+std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool,
+                                                 Workload& workload);
 std::unique_ptr<grpc::Service> MakeCampaignsService(State& state);
 
 }  // namespace opdiff

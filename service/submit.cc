@@ -6,6 +6,7 @@
 #include "checker/compare.h"
 #include "fuzzers/triage/reducer.h"
 #include "fuzzers/triage/subgraph.h"
+#include "ops/allowance.h"
 #include "service/filing.h"
 #include "service/findings.h"
 #include "service/screening.h"
@@ -60,7 +61,7 @@ bool Repeats(const Case& c, const Opinion& recorded, const Opinion& other) {
 class Submission {
  public:
   Submission(State& state, BackendPool& pool, std::vector<Backend*> backends)
-      : state_(state), pool_(pool), reducer_(std::move(backends)) {}
+      : state_(state), pool_(pool), reducer_(std::move(backends), nullptr, Allowance::Cancelled) {}
 
   absl::Status Answer(const Oracle& oracle, const std::vector<Opinion>& opinions,
                       v1::SubmitResponse::Report& report) {
@@ -89,6 +90,8 @@ class Submission {
         if (suspect.node) answer.set_first_node(NodePlace(c, *suspect.node));
         failure = reducer_.Reduce(suspect, *backend);
       }
+      // Shrinking that was cut short would file a second finding for a known defect.
+      if (Allowance::Cancelled()) break;
       if (failure) ABSL_RETURN_IF_ERROR(File(*failure, answer));
     }
     return absl::OkStatus();
@@ -111,7 +114,7 @@ class Submission {
 
 }  // namespace
 
-absl::Status Submit(State& state, BackendPool& pool, const v1::SubmitRequest& request,
+absl::Status Submit(State& state, BackendPool& pool, const v1::SubmitRequest& request, Tally& tally,
                     v1::SubmitResponse& response) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> backends,
                         pool.Select({request.backends().begin(), request.backends().end()}));
@@ -119,15 +122,17 @@ absl::Status Submit(State& state, BackendPool& pool, const v1::SubmitRequest& re
   for (const v1::Case& message : request.cases()) {
     v1::SubmitResponse::Report& report = *response.add_reports();
     const absl::StatusOr<Oracle> oracle = Admit(message);
-    if (!oracle.ok()) {
+    tally.Count(oracle.status());
+    if (oracle.ok()) {
+      ABSL_ASSIGN_OR_RETURN(const auto opinions,
+                            ConsultPool(pool, request.backends(), {&*oracle, 1}));
+      ABSL_RETURN_IF_ERROR(submission.Answer(*oracle, opinions[0], report));
+    } else {
       *report.add_answers()->mutable_judgement() = InvalidCase(oracle.status());
-      continue;
     }
-    ABSL_ASSIGN_OR_RETURN(const auto opinions,
-                          ConsultPool(pool, request.backends(), {&*oracle, 1}));
-    ABSL_RETURN_IF_ERROR(submission.Answer(*oracle, opinions[0], report));
+    ABSL_RETURN_IF_ERROR(tally.Add(report));
   }
-  return absl::OkStatus();
+  return tally.status();
 }
 
 }  // namespace opdiff

@@ -13,7 +13,8 @@ namespace {
 
 class TriageService final : public v1::Triage::Service {
  public:
-  TriageService(State& state, BackendPool& pool) : state_(state), pool_(pool) {}
+  TriageService(State& state, BackendPool& pool, Workload& workload)
+      : state_(state), pool_(pool), workload_(workload) {}
 
   grpc::Status ListFindings(grpc::ServerContext*, const v1::ListFindingsRequest* request,
                             v1::ListFindingsResponse* response) override {
@@ -51,9 +52,12 @@ class TriageService final : public v1::Triage::Service {
     return ToGrpc(state_.Read([&](Database& db) { return opdiff::GetMatrix(db, *response); }));
   }
 
-  grpc::Status Submit(grpc::ServerContext*, const v1::SubmitRequest* request,
+  grpc::Status Submit(grpc::ServerContext* context, const v1::SubmitRequest* request,
                       v1::SubmitResponse* response) override {
-    return ToGrpc(opdiff::Submit(state_, pool_, *request, *response));
+    return workload_.Serve(*context, *request, request->cases_size(), [&] {
+      Tally tally(workload_.limits());
+      return opdiff::Submit(state_, pool_, *request, tally, *response);
+    });
   }
 
   grpc::Status ExportFinding(grpc::ServerContext*, const v1::ExportFindingRequest* request,
@@ -64,12 +68,14 @@ class TriageService final : public v1::Triage::Service {
  private:
   State& state_;
   BackendPool& pool_;
+  Workload& workload_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool) {
-  return std::make_unique<TriageService>(state, pool);
+std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool,
+                                                 Workload& workload) {
+  return std::make_unique<TriageService>(state, pool, workload);
 }
 
 }  // namespace opdiff

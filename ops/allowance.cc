@@ -1,0 +1,45 @@
+#include "ops/allowance.h"
+
+#include <utility>
+
+#include "core/limits.h"
+
+namespace opdiff {
+namespace {
+
+thread_local const Allowance* current = nullptr;
+thread_local bool interruptible = false;
+thread_local double node_work = 0;
+
+}  // namespace
+
+Allowance::Allowance(int64_t case_cost, std::function<bool()> cancelled)
+    : case_cost_(case_cost),
+      cancelled_(std::move(cancelled)),
+      outer_(std::exchange(current, this)) {}
+
+Allowance::~Allowance() { current = outer_; }
+
+bool Allowance::Cancelled() { return current != nullptr && current->cancelled_(); }
+
+void Allowance::NoteWork(double work) { node_work = work; }
+
+absl::Status Allowance::Charge(absl::Span<const TensorType> outputs, int64_t& spent) {
+  if (interruptible && Cancelled()) return absl::CancelledError("the call was cancelled");
+  for (const TensorType& type : outputs) spent += ElementCount(type.dims);
+  if (current != nullptr && current->case_cost_ > 0) {
+    spent += static_cast<int64_t>(node_work / kWorkPerElement);
+    if (spent > current->case_cost_) {
+      return TooLarge("the graph is past this server's limit of ", current->case_cost_,
+                      " computed elements, counting ", kWorkPerElement, " multiply-adds as one");
+    }
+  }
+  if (spent <= kMaxCaseElements) return absl::OkStatus();
+  return TooLarge("the graph computes more than the limit of ", kMaxCaseElements, " elements");
+}
+
+Allowance::Interruptible::Interruptible() : outer_(std::exchange(interruptible, true)) {}
+
+Allowance::Interruptible::~Interruptible() { interruptible = outer_; }
+
+}  // namespace opdiff

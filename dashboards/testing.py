@@ -20,6 +20,7 @@ Message = dict[str, Any]
 class Addresses(NamedTuple):
     grpc: str
     url: str
+    pid: int
 
 
 @contextmanager
@@ -34,7 +35,8 @@ def serve(
             greeting = process.stderr.readline() + process.stderr.readline()
             found = re.fullmatch(r"opdiff: gRPC on (\S+)\nopdiff: dashboard on (\S+)\n", greeting)
             assert found, greeting
-            yield Addresses(*(a.replace(host, "127.0.0.1") for a in found.groups()))
+            grpc, url = (address.replace(host, "127.0.0.1") for address in found.groups())
+            yield Addresses(grpc, url, process.pid)
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0

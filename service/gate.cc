@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "grpc/credentials.h"
-#include "grpcpp/security/auth_metadata_processor.h"
+#include "grpc/grpc_security.h"
 #include "grpcpp/server_context.h"
 #include "wire/client.h"
 #include "wire/rpc.h"
@@ -29,23 +29,31 @@ std::string TokenOf(const Metadata& metadata) {
   return BearerToken(Header(metadata, "authorization"));
 }
 
-class Doorkeeper final : public grpc::AuthMetadataProcessor {
+// gRPC's C++ interface takes a processor of headers only with TLS, though its core runs one on any
+// port.
+class GuardedCredentials final : public grpc::ServerCredentials {
  public:
-  explicit Doorkeeper(std::shared_ptr<Access> access) : access_(std::move(access)) {}
-
-  grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext*, OutputMetadata*,
-                       OutputMetadata*) override {
-    return ToGrpc(access_->Admit(TokenOf(metadata), Header(metadata, ":path")));
+  GuardedCredentials(grpc_server_credentials* plain, const std::shared_ptr<Access>& access)
+      : ServerCredentials(plain) {
+    grpc_server_credentials_set_auth_metadata_processor(
+        plain, {.process = Process,
+                .destroy = [](void* state) { delete static_cast<std::shared_ptr<Access>*>(state); },
+                .state = new std::shared_ptr(access)});
   }
 
  private:
-  const std::shared_ptr<Access> access_;
-};
-
-// grpc::InsecureServerCredentials() takes no processor, though gRPC's core runs one on any port.
-class PlainCredentials final : public grpc::ServerCredentials {
- public:
-  PlainCredentials() : ServerCredentials(grpc_insecure_server_credentials_create()) {}
+  static void Process(void* state, grpc_auth_context*, const grpc_metadata* headers, size_t count,
+                      grpc_process_auth_metadata_done_cb done, void* call) {
+    Metadata metadata;
+    for (const grpc_metadata& header : absl::MakeSpan(headers, count)) {
+      metadata.emplace(grpc::StringRefFromSlice(&header.key),
+                       grpc::StringRefFromSlice(&header.value));
+    }
+    Access& access = **static_cast<std::shared_ptr<Access>*>(state);
+    const grpc::Status status = ToGrpc(access.Admit(TokenOf(metadata), Header(metadata, ":path")));
+    done(call, nullptr, 0, nullptr, 0, static_cast<grpc_status_code>(status.error_code()),
+         status.error_message().c_str());
+  }
 };
 
 class TrackedCall final : public hooks::Interceptor {
@@ -102,16 +110,12 @@ class Tracker final : public hooks::ServerInterceptorFactoryInterface {
 
 std::shared_ptr<grpc::ServerCredentials> GuardedPort(const std::shared_ptr<Access>& access,
                                                      const std::optional<TlsIdentity>& tls) {
-  std::shared_ptr<grpc::ServerCredentials> credentials;
-  if (tls) {
-    grpc::SslServerCredentialsOptions options;
-    options.pem_key_cert_pairs.push_back({tls->key, tls->certificates});
-    credentials = grpc::SslServerCredentials(options);
-  } else {
-    credentials = std::make_shared<PlainCredentials>();
-  }
-  credentials->SetAuthMetadataProcessor(std::make_shared<Doorkeeper>(access));
-  return credentials;
+  if (!tls)
+    return std::make_shared<GuardedCredentials>(grpc_insecure_server_credentials_create(), access);
+  grpc_ssl_pem_key_cert_pair pair = {tls->key.c_str(), tls->certificates.c_str()};
+  return std::make_shared<GuardedCredentials>(
+      grpc_ssl_server_credentials_create(nullptr, &pair, 1, /*force_client_auth=*/0, nullptr),
+      access);
 }
 
 std::unique_ptr<hooks::ServerInterceptorFactoryInterface> CallTracker(

@@ -48,7 +48,7 @@ TEST(Torch, PassesGeneratedCases) {
     int passed = 0;
     std::vector<std::string> failures;
     for (size_t i = 0; i < cases.size(); ++i) {
-      const auto& [kind, outputs, detail] = outcomes[i];
+      const auto& [kind, outputs, detail, past_limit] = outcomes[i];
       ASSERT_THAT(detail, Not(AnyOf(HasSubstr("calls ATen wrongly"), HasSubstr("invalid node"))))
           << ToString(cases[i]);
       if (kind == kUnsupported) continue;

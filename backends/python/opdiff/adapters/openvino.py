@@ -1,8 +1,10 @@
 """OpenVINO's CPU plugin, through its ONNX frontend."""
 
+import ctypes
 import functools
 import importlib
 import io
+import platform
 import re
 import sys
 from typing import Any
@@ -23,13 +25,21 @@ _CONFIG = {
     "INFERENCE_PRECISION_HINT": "f32",
     "EXECUTION_MODE_HINT": "ACCURACY",
     "INFERENCE_NUM_THREADS": 1,
+    # With one stream of one thread, `infer` loses its errors and returns outputs it never wrote.
+    "NUM_STREAMS": 0,
     "ENABLE_CPU_PINNING": False,
 }
 _CORE = ov.Core()
-_GAP = re.compile(r"(not|n't) (support|implement)|unsupported|supports? only|only supports", re.I)
+_GAP = re.compile(
+    r"(not|n't) (support|implement)|unsupported|supports? only|only supports"
+    # OpenVINO's specification of Pad keeps a reflection shorter than its axis.
+    r"|REFLECT padding mode requires",
+    re.I,
+)
 # The plugin computes float64 as float32, and uint32, uint64 and int64 as int32.
 _NARROWED = {onnx.TensorProto.DOUBLE, onnx.TensorProto.UINT32, onnx.TensorProto.UINT64}
 _DTYPES = "bool int8 uint8 int16 uint16 int32 int64 float16 bfloat16 float32"
+_M_MXFAST = 1
 
 
 def _refuse_narrowed(model: onnx.ModelProto, inputs: dict[str, Array]) -> None:
@@ -97,6 +107,9 @@ def run(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[Array]:
 
 def main() -> None:
     np.seterr(all="ignore")
+    if platform.libc_ver()[0] == "glibc":
+        # Compiling frees so many small blocks that it is a sixth faster without malloc's fast bins.
+        ctypes.CDLL(None).mallopt(_M_MXFAST, 0)
     version = ov.__version__.partition("-")[0]
     opdiff.serve(run, name="openvino", version=version, dtypes=_DTYPES.split())
 

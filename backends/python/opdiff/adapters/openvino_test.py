@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from opdiff import Unsupported
+from opdiff import Rejected, Unsupported
 
 BACKEND = "ov=exec:python -m opdiff.adapters.openvino"
 
@@ -45,6 +45,20 @@ def test_an_intermediate_that_it_narrows_is_unsupported(run, nodes, words):
 def test_what_the_frontend_cannot_convert_is_unsupported(run):
     with pytest.raises(Unsupported, match="Frobnicate"):
         run("g (float x) => (float y) { y = Frobnicate(x) }", x=np.array(1, np.float32))
+
+
+def test_an_error_while_it_runs_is_not_lost(run):
+    graph = "g (float[6] x, int64[2] shape) => (float[?, ?] y) { y = Reshape(x, shape) }"
+    with pytest.raises(Rejected, match="Reshape"):
+        run(graph, x=np.ones(6, np.float32), shape=np.array([4, 4]))
+
+
+def test_a_reflection_as_long_as_its_axis_is_unsupported(run):
+    graph = 'g (float[2] x, int64[2] pads) => (float[?] y) { y = Pad<mode = "reflect">(x, pads) }'
+    x = np.array([1, 2], np.float32)
+    assert run(graph, x=x, pads=np.array([0, 1]))[0].tolist() == [1, 2, 1]
+    with pytest.raises(Unsupported, match="REFLECT"):
+        run(graph, x=x, pads=np.array([0, 2]))
 
 
 def test_telemetry_is_never_loaded():

@@ -117,6 +117,12 @@ def test_a_gap_is_not_blamed_on_the_runtime(adapter, nodes, x, words):
         adapter(nodes, x=x)
 
 
+def test_ceil_mode_drops_a_last_window_that_starts_in_the_padding(adapter):
+    attributes = "kernel_shape = [1], pads = [0, 1], ceil_mode = 1, count_include_pad = 1"
+    (y,) = adapter(f"y = AveragePool<{attributes}>(x)", x=np.array([[[3]]], np.float32))
+    assert y.tolist() == [[[3]]]
+
+
 @only("litert")
 def test_litert_resizes(adapter):
     nodes = 'y = Resize<mode = "linear">(x, "", "", sizes)'

@@ -38,7 +38,8 @@ def _windows(node: Node, kernel: Shape) -> list[Window]:
         need(room >= 0, "a kernel that is longer than the padded input")
         count = room // w.stride + 1
         if node.get("ceil_mode") and mode == "NOTSET":
-            count += room % w.stride > 0 and count * w.stride < w.before + length
+            count += room % w.stride > 0
+            count -= (count - 1) * w.stride >= w.before + length
         windows.append(replace(w, count=count))
     return windows
 

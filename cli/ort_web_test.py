@@ -57,6 +57,15 @@ def test_a_trap_is_a_crash_of_its_own_case_alone(opdiff, web):
     assert "divide by zero" in lines[1]["detail"]
 
 
+def test_an_error_is_in_the_runtimes_own_words(opdiff, web):
+    refused = save(opdiff.folder / "refused", "Trilu", [np.ones((1, 1), "f"), np.array(-(2**63))])
+    lacking = save(opdiff.folder / "lacking", "Tan", [np.ones(1, np.float64)])
+    lines = opdiff.json("check", refused, lacking, "--backends", web, status=1)
+    assert [line["verdict"] for line in lines] == ["rejected", "unsupported"]
+    assert lines[0]["detail"] == "narrowing_error"
+    assert lines[1]["detail"].startswith("Could not find an implementation for Tan")
+
+
 def test_it_varies_its_optimiser(opdiff, web, shared):
     case = shared / "divergences/defects/pad-maxpool-fusion"
     [line] = opdiff.json("submit", case, "--backends", web)
@@ -65,7 +74,7 @@ def test_it_varies_its_optimiser(opdiff, web, shared):
 
 
 def test_a_campaign_blames_nothing_that_is_right(opdiff, web):
-    flags = ["--ops", "Neg,Abs,Sub", "--max-nodes", 1, "--seed", 1, "--time", "3s"]
+    flags = ["--ops", "Neg,Abs,Sub", "--max-nodes", 1, "--seed", 1, "--cases", 64]
     [run] = opdiff.json("fuzz", "--backends", web, *flags)
     assert run["cases"] > 0
     tallies = opdiff.json("findings", "matrix")

@@ -47,6 +47,8 @@ const ADMISSIONS = [
   /Type Error: Type '[^']*' of input parameter .* is invalid/,
 ];
 
+// What the JavaScript API puts before the runtime's own words, which make a finding's title.
+const PREAMBLE = /^.*?ERROR_CODE: \d+, ERROR_MESSAGE: (?=\S)/;
 const SOURCE_FOLDER = /\/[^\s:]*\/([\w.-]+\.(?:cc|cpp|h|hpp):\d+)/g;
 
 function toRuntime({ dtype, dims, data }) {
@@ -82,7 +84,8 @@ async function runOnce({ model, inputs }, graphOptimizationLevel, disabledPasses
     if (isFatal(error)) throw error;
     const message = error.message.replace(SOURCE_FOLDER, "$1").trim();
     const lacking = ADMISSIONS.some((words) => words.test(message));
-    result = { kind: lacking ? "KIND_UNSUPPORTED" : "KIND_REJECTED", message };
+    const kind = lacking ? "KIND_UNSUPPORTED" : "KIND_REJECTED";
+    result = { kind, message: message.replace(PREAMBLE, "") };
   }
   await session?.release();
   return result;

@@ -88,7 +88,7 @@ TEST(Registry, MakesEveryBuiltInBackendOfThisProcess) {
 TEST(Registry, SaysWhatItExpected) {
   EXPECT_THAT(MakeBackend("onnxruntime").status().message(), HasSubstr("ort, ort:noopt"));
   for (const char* spec : {"x=", "=exec:true", "x=exec:", "x=grpc://", "x=ftp://y"}) {
-    EXPECT_THAT(MakeBackend(spec).status().message(), HasSubstr("expected NAME=grpc://")) << spec;
+    EXPECT_THAT(MakeBackend(spec).status().message(), HasSubstr("NAME=grpc://HOST:PORT")) << spec;
   }
   EXPECT_THAT(MakeBackend("reference=exec:true").status().message(), HasSubstr("is taken"));
 }

@@ -209,7 +209,17 @@ def test_tls_with_a_token(opdiff, unruly, require, monkeypatch):
 
     unruly()
     key, certificate = opdiff.folder / "key.pem", opdiff.folder / "certificate.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=npu -addext".split()
+    make = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=npu",
+        "-addext",
+    ]
     names = ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
     subprocess.run(make + names, check=True, capture_output=True)
     channel = unruly.stack.enter_context(grpc.insecure_channel(unruly.address))

@@ -109,7 +109,8 @@ def test_no_backend_name_in_a_request_is_taken_for_a_spec(server, tmp_path):
             assert "no backend" in attempt("Backend/Run", {"backend": spec})
             # Nor is one that a fuzzer has stored as a finding's backend.
             [id] = report(server, [failure(1, backend=spec, backend_family=spec)])
-            assert "has no backend" in attempt("Triage/Recheck", {"backends": [spec]})
+            results = call(server, "Triage/Recheck", {"backends": [spec]})["results"]
+            assert "has no backend" in results[0]["detail"]
             attempt("Triage/Recheck", {"ids": [id]})
             assert call(server, "Triage/ExportFinding", {"id": id})["files"]
         listener.setblocking(False)

@@ -240,7 +240,7 @@ def test_tls_with_a_token(opdiff, unruly, require, monkeypatch):
     unruly.stack.callback(gate.stop, None)
 
     test = ["backends", "--backends", f"my-npu=grpcs://127.0.0.1:{port}"]
-    assert "CERTIFICATE_VERIFY_FAILED" in opdiff(*test, status=1).stdout
+    assert "self-signed certificate" in opdiff(*test, status=1).stdout
     monkeypatch.setenv("OPDIFF_BACKEND_CA_MY_NPU", "missing.pem")
     assert "PEM certificates" in opdiff(*test, status=2).stderr
     monkeypatch.setenv("OPDIFF_BACKEND_CA_MY_NPU", str(certificate))

@@ -7,6 +7,8 @@
 namespace opdiff {
 namespace {
 
+constexpr int kPollsPerQuestion = 16;
+
 thread_local const Allowance* current = nullptr;
 thread_local bool interruptible = false;
 thread_local double node_work = 0;
@@ -22,10 +24,15 @@ Allowance::~Allowance() { current = outer_; }
 
 bool Allowance::Cancelled() { return current != nullptr && current->cancelled_(); }
 
+bool Allowance::Interrupted() {
+  if (!interruptible || current == nullptr) return false;
+  if (++current->polls_ % kPollsPerQuestion == 0) current->interrupted_ = current->cancelled_();
+  return current->interrupted_;
+}
+
 void Allowance::NoteWork(double work) { node_work = work; }
 
 absl::Status Allowance::Charge(absl::Span<const TensorType> outputs, int64_t& spent) {
-  if (interruptible && Cancelled()) return absl::CancelledError("the call was cancelled");
   for (const TensorType& type : outputs) spent += ElementCount(type.dims);
   if (current != nullptr && current->case_cost_ > 0) {
     spent += static_cast<int64_t>(node_work / kWorkPerElement);

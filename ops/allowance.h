@@ -23,12 +23,16 @@ class Allowance {
   // Whether the thread's caller has gone away.
   static bool Cancelled();
 
+  // For the loops of a long reference, whose outputs then mean nothing. It is cheap, and may be
+  // late.
+  static bool Interrupted();
+
   // A node says how much work it is, and is then charged for that and its outputs. `spent` is the
   // total of its case.
   static void NoteWork(double work);
   static absl::Status Charge(absl::Span<const TensorType> outputs, int64_t& spent);
 
-  // While one lives, cancellation fails the next node. Generating and shrinking count on a case
+  // While one lives, cancellation fails the node. Generating and shrinking count on a case
   // evaluating the same way twice, so they must stay outside it.
   class Interruptible {
    public:
@@ -44,6 +48,8 @@ class Allowance {
   const int64_t case_cost_;
   const std::function<bool()> cancelled_;
   const Allowance* outer_;
+  mutable int64_t polls_ = 0;
+  mutable bool interrupted_ = false;
 };
 
 }  // namespace opdiff

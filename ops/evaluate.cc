@@ -8,6 +8,11 @@
 namespace opdiff {
 namespace {
 
+absl::Status CheckInterrupted() {
+  return Allowance::Interrupted() ? absl::CancelledError("the call was cancelled")
+                                  : absl::OkStatus();
+}
+
 absl::Status CheckControls(const Call& call, absl::Span<const Bounded* const> inputs) {
   for (const size_t index : call.controls()) {
     if (!inputs[index]->Determined()) {
@@ -33,6 +38,7 @@ absl::Status InterpretNode(const Node& node, int opset, NodeRunner run, Values& 
   ABSL_RETURN_IF_ERROR(Allowance::Charge(types, elements));
   std::vector<Tensor> outputs(types.begin(), types.end());
   ABSL_RETURN_IF_ERROR(run(call, absl::MakeSpan(outputs)));
+  ABSL_RETURN_IF_ERROR(CheckInterrupted());
   for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = std::move(outputs[i]);
   return absl::OkStatus();
 }
@@ -67,6 +73,7 @@ absl::Status Evaluator::Run(const Node& node, int opset) {
   std::vector<Bounded> outputs;
   for (const TensorType& type : *types) outputs.emplace_back(Tensor(type));
   ABSL_RETURN_IF_ERROR(BoundOutputs(*op, call, {inputs, absl::MakeSpan(outputs)}));
+  ABSL_RETURN_IF_ERROR(CheckInterrupted());
   ABSL_RETURN_IF_ERROR(CheckControls(call, inputs));
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!node.outputs[i].empty()) values_.insert_or_assign(node.outputs[i], std::move(outputs[i]));

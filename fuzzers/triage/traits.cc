@@ -95,7 +95,10 @@ Traits TraitsOf(const Case& c, size_t index, const Evaluator& values) {
     AddData(*inputs[i], traits);
     if (i > 0 && node.inputs[i] == node.inputs[0]) traits[kSharedTrait] = {};
   }
-  if (Broadcasts(op, call)) traits[kBroadcastTrait] = {};
+  if (Broadcasts(op, call)) {
+    traits[kBroadcastTrait] = {};
+    if (values.Find(node.outputs[0])->size() >= 8) traits[kLongTrait] = {};
+  }
   for (size_t i = 1; i < node.outputs.size(); ++i) {
     const Formal& formal = *schema.Output(i);
     if (formal.arity == Formal::Arity::kOptional && !node.outputs[i].empty()) {

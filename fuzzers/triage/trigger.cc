@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 
 namespace opdiff {
 namespace {
@@ -57,7 +58,22 @@ bool SharedByFamily(const TriggerNode& node) {
   });
 }
 
+bool IsNamedMode(const Condition& condition) {
+  return condition.key().ends_with("mode") && !condition.values().empty() &&
+         !absl::ascii_isdigit(condition.values(0)[0]);
+}
+
+// Whether `b` is `a` with further named modes. A defect of one mode, such as a way of rounding, can
+// shrink to a case so small that it takes another mode to show it.
+bool Narrows(const TriggerNode& a, const TriggerNode& b) {
+  return a.op() == b.op() && absl::c_any_of(a.conditions(), IsNamedMode) && Keeps(a, b) &&
+         absl::c_all_of(b.conditions(), [&](const Condition& one) {
+           return !one.defining() || IsNamedMode(one) || Find(a, one.key()) != nullptr;
+         });
+}
+
 bool SameNode(const TriggerNode& a, const TriggerNode& b) {
+  if (Narrows(a, b) || Narrows(b, a)) return true;
   if (a.op() != b.op() && (a.family() != b.family() || !SharedByFamily(a))) return false;
   if (!Keeps(a, b) || !Keeps(b, a)) return false;
   if (absl::c_any_of(a.conditions(), [](const Condition& one) { return one.defining(); }))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/allowance.h"
 #include "ops/families/zero_point.h"
 
 namespace opdiff {
@@ -38,9 +39,9 @@ void SumWindows(const Call& call, const Bounded& y, const Window& window,
   for (int64_t i = 0; i < std::ssize(w); ++i) {
     if (MayBeNonFinite(w[i])) ++non_finite[i / (depth * kernel)];
   }
-  for (int64_t position = 0; position < positions; ++position) {
+  for (int64_t position = 0; position < positions && !Allowance::Interrupted(); ++position) {
     const std::vector<Tap> taps = window.Taps(position);
-    for (int64_t plane = 0; plane < y.dim(0) * filters; ++plane) {
+    for (int64_t plane = 0; plane < y.dim(0) * filters && !Allowance::Interrupted(); ++plane) {
       const int64_t m = plane % filters;
       const int64_t first_channel = plane / filters * channels + m / filters_per_group * depth;
       [[maybe_unused]] int64_t non_finite_on_padding = non_finite[m];

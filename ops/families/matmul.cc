@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/algorithm/container.h"
+#include "ops/allowance.h"
 #include "ops/broadcast.h"
 #include "ops/draw.h"
 #include "ops/families/zero_point.h"
@@ -67,6 +68,7 @@ Number Dot(const Product& p, const std::vector<Number>& a, const std::vector<Num
   const int64_t a_start = BroadcastSource(p.a_batch, p.batch, matrix) * p.m * p.k;
   const int64_t b_start = BroadcastSource(p.b_batch, p.batch, matrix) * p.k * p.n;
   SumOf<Number> sum(dtype);
+  if (Allowance::Interrupted()) return sum.Total();
   for (int64_t j = 0; j < p.k; ++j) {
     sum.AddProduct(a[a_start + (p.a_transposed ? j * p.m + row : row * p.k + j)],
                    b[b_start + (p.b_transposed ? column * p.k + j : j * p.n + column)]);

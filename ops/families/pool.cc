@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "ops/allowance.h"
 #include "ops/draw.h"
 #include "ops/families/window.h"
 #include "ops/operator.h"
@@ -134,7 +135,8 @@ void ForEachPatch(const Window& window, const Operands& io,
   Patch<Number> patch;
   for (patch.position = 0; patch.position < positions; ++patch.position) {
     const std::vector<Tap> taps = window.Taps(patch.position);
-    for (int64_t plane = 0; plane < io.out().size() / positions; ++plane) {
+    for (int64_t plane = 0; plane < io.out().size() / positions && !Allowance::Interrupted();
+         ++plane) {
       patch.output = plane * positions + patch.position;
       patch.sources.clear();
       patch.values.clear();

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cli.testing import Cluster
 from dashboards.testing import serve
 
 ROOT = Path(__file__).parent
@@ -119,3 +120,10 @@ def served(tmp_path):
 def server(served):
     """The gRPC address of that server."""
     return served.grpc
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Starts a server and workers on the state that the `opdiff` fixture uses."""
+    with Cluster(tmp_path) as started:
+        yield started

@@ -99,18 +99,6 @@ std::string DescribeEnding(int wait_status) {
                    : absl::StrCat("exited with status ", WEXITSTATUS(wait_status));
 }
 
-absl::StatusOr<std::filesystem::path> MakePrivateFolder() {
-  std::error_code error;
-  std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  // The path of a socket has at most 107 bytes.
-  if (error || parent.is_relative() || parent.native().size() > 80) parent = "/tmp";
-  std::string path = parent / "opdiff-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot make a folder in ", parent.native()));
-  }
-  return path;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Start(const std::vector<std::string>& command,
@@ -123,15 +111,15 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(const std::vector<std::strin
 }
 
 absl::Status Child::Launch(const std::vector<std::string>& command, int64_t memory_bytes) {
-  ABSL_ASSIGN_OR_RETURN(folder_, MakePrivateFolder());
-  log_ = open((folder_ / "log").c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  ABSL_ASSIGN_OR_RETURN(folder_, PrivateFolder::Make());
+  log_ = open((folder_.path() / "log").c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   int ends[2];
   if (log_ < 0 || pipe2(ends, O_CLOEXEC) != 0) {
     return absl::ErrnoToStatus(errno, "cannot open files for a child process");
   }
   lifeline_ = ends[1];
   const absl::Cleanup close_reading_end = [&] { close(ends[0]); };
-  ABSL_ASSIGN_OR_RETURN(guard_, Spawn(kGuardScript, {folder_}, 0, ends[0], log_));
+  ABSL_ASSIGN_OR_RETURN(guard_, Spawn(kGuardScript, {folder_.path()}, 0, ends[0], log_));
 
   std::vector<std::string> arguments = {absl::StrCat(memory_bytes / 1024),
                                         absl::StrCat(kListenVariable, "=", address())};
@@ -161,8 +149,6 @@ Child::~Child() {
   if (guard_ != 0) KillAndReap(guard_);
   if (lifeline_ >= 0) close(lifeline_);
   if (log_ >= 0) close(log_);
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
 std::string Child::address() const { return absl::StrCat("unix:", socket_path().native()); }

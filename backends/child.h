@@ -12,6 +12,7 @@
 
 #include "absl/time/time.h"
 #include "backends/options.h"
+#include "backends/private_folder.h"
 #include "core/status.h"
 
 namespace opdiff {
@@ -42,11 +43,11 @@ class Child {
 
   absl::Status Launch(const std::vector<std::string>& command, int64_t memory_bytes);
   absl::Status AwaitListening(absl::Duration timeout, const std::function<bool()>& cancelled);
-  std::filesystem::path socket_path() const { return folder_ / "socket"; }
+  std::filesystem::path socket_path() const { return folder_.path() / "socket"; }
   // Empty, or a line break and the lines.
   std::string LogTail() const;
 
-  std::filesystem::path folder_;
+  PrivateFolder folder_;
   int log_ = -1;
   // The end of a pipe that the guard waits to see closed.
   int lifeline_ = -1;

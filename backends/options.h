@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "absl/time/time.h"
 
@@ -14,6 +15,8 @@ struct BackendOptions {
   absl::Duration startup_timeout = absl::Seconds(60);
   // The writable memory of one child process.
   int64_t memory_bytes = int64_t{8} << 30;
+  // Once this returns true, the wait for a first start is given up.
+  std::function<bool()> cancelled;
 };
 
 }  // namespace opdiff

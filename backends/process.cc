@@ -203,7 +203,7 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeProcessBackend(const std::string& n
                                                             const BackendOptions& options,
                                                             Optimization optimization) {
   Launcher launcher{name, command, options};
-  ABSL_ASSIGN_OR_RETURN(Slot first, launcher.Start());
+  ABSL_ASSIGN_OR_RETURN(Slot first, launcher.Start(options.cancelled));
   ABSL_ASSIGN_OR_RETURN(Description description, Description::Read(name, first->description));
   return std::make_unique<ProcessBackend>(std::move(description), std::move(launcher),
                                           std::move(first), optimization);

@@ -133,7 +133,8 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeRemoteBackend(const std::string& na
                                                            bool tls) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<Tls> secured, TlsFor(name, tls));
   Connection connection(address, hosted, secured);
-  const absl::StatusOr<v1::DescribeResponse> message = connection.Describe(options.timeout);
+  const absl::StatusOr<v1::DescribeResponse> message =
+      connection.Describe(options.timeout, options.cancelled);
   if (!message.ok()) {
     const bool stranger = absl::IsUnauthenticated(message.status());
     return absl::UnavailableError(absl::StrCat(

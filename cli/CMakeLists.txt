@@ -1,9 +1,10 @@
 find_package(CLI11 CONFIG REQUIRED)
 opdiff_library(opdiff_cli DEPS opdiff_dashboard opdiff_service nlohmann_json::nlohmann_json)
-add_executable(opdiff opdiff_main.cc)
+file(GLOB flags CONFIGURE_DEPENDS flags/*.cc)
+add_executable(opdiff opdiff_main.cc ${flags})
 target_compile_options(opdiff PRIVATE -O0)
 target_link_libraries(opdiff PRIVATE opdiff_cli opdiff_highway CLI11::CLI11)
-add_dependencies(opdiff opdiff-fuzz opdiff-ort)
+add_dependencies(opdiff opdiff-fuzz opdiff-merge opdiff-ort)
 
 # The default corpus lies at ../share/opdiff/seeds from the programs.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/opdiff)

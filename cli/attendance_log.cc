@@ -1,7 +1,6 @@
 #include "cli/attendance_log.h"
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 
 namespace opdiff::cli {
@@ -16,24 +15,19 @@ bool Absent(const Attendance& total) {
 
 }  // namespace
 
-void AttendanceLog::Follow() {
-  std::ifstream file(path_);
-  file.seekg(offset_);
-  // A line without its break is still being written.
-  for (std::string line; std::getline(file, line) && !file.eof();) {
-    offset_ += std::ssize(line) + 1;
-    Attendance span;
-    if (!span.Parse(line)) continue;
-    Attendance& total = totals_[span.backend];
-    const bool changed = span.down != total.down;
-    total.Add(span);
-    if (!changed || ++changes_[span.backend] > kAnnouncedChanges) continue;
-    std::cerr << "opdiff: " << span.backend
-              << (total.down ? " is unavailable: " + Printable(total.reason) : " is back") << "\n";
-  }
+void AttendanceLog::Add(const Attendance& span) {
+  const std::lock_guard lock(mutex_);
+  Attendance& total = totals_[span.backend];
+  const bool changed = span.down != total.down;
+  total.Add(span);
+  if (!changed || ++changes_[span.backend] > kAnnouncedChanges) return;
+  std::cerr << absl::StrCat("opdiff: ", span.backend,
+                            total.down ? " is unavailable: " + Printable(total.reason) : " is back",
+                            "\n");
 }
 
 std::vector<std::string> AttendanceLog::Caveats() const {
+  const std::lock_guard lock(mutex_);
   std::vector<std::string> caveats;
   for (const auto& [name, total] : totals_) {
     const int64_t cases = total.ran + total.unsupported + total.unavailable + total.skipped;
@@ -52,10 +46,12 @@ std::vector<std::string> AttendanceLog::Caveats() const {
 }
 
 bool AttendanceLog::AnyAbsent() const {
+  const std::lock_guard lock(mutex_);
   return std::ranges::any_of(totals_, [](const auto& entry) { return Absent(entry.second); });
 }
 
 Json AttendanceLog::ToJson() const {
+  const std::lock_guard lock(mutex_);
   Json backends = Json::object();
   for (const auto& [name, total] : totals_) {
     backends[name] = {{"ran", total.ran},

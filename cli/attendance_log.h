@@ -1,9 +1,8 @@
 // Tells the user which backends have missed some of a campaign.
 #pragma once
 
-#include <filesystem>
-#include <ios>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,13 +11,11 @@
 
 namespace opdiff::cli {
 
+// Thread-safe.
 class AttendanceLog {
  public:
-  // The file that the harnesses append to.
-  explicit AttendanceLog(std::filesystem::path path) : path_(std::move(path)) {}
-
-  // Reads the new lines, and says on standard error when a backend is lost or back.
-  void Follow();
+  // Says on standard error when a backend is lost or back.
+  void Add(const Attendance& span);
 
   // A sentence for each backend that the findings do not wholly cover.
   std::vector<std::string> Caveats() const;
@@ -29,8 +26,7 @@ class AttendanceLog {
   Json ToJson() const;
 
  private:
-  const std::filesystem::path path_;
-  std::streamoff offset_ = 0;
+  mutable std::mutex mutex_;
   std::map<std::string, Attendance> totals_;
   std::map<std::string, int> changes_;
 };

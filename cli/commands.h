@@ -61,20 +61,6 @@ struct SubmitFlags {
 };
 absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags);
 
-struct FuzzFlags {
-  std::vector<std::string> ops;
-  std::vector<std::string> corpus;
-  int max_nodes = 5;
-  std::optional<absl::Duration> time;
-  int64_t cases = 0;
-  std::optional<uint64_t> seed;
-  int jobs = 1;
-  std::string fail_on;
-  bool sanitize = false;
-  bool invalid = false;
-};
-absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags);
-
 struct ListFlags {
   std::string search;
   std::string backend;
@@ -124,6 +110,7 @@ struct ServeFlags {
   std::string tls_key;
   bool insecure = false;
   std::optional<int> calls_per_token;
+  std::string webhook;
 };
 absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags);
 

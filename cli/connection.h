@@ -16,6 +16,13 @@ class Connection {
   // must be a socket in a private folder.
   static absl::StatusOr<Connection> Open(const CommonFlags& common, const std::string& listen = "");
 
+  // Its harnesses can call the server too, through a socket in `private_folder` if it is hosted.
+  static absl::StatusOr<Connection> ForWorker(CommonFlags common,
+                                              const std::filesystem::path& private_folder) {
+    common.backends.clear();
+    return Open(common, "unix:" + (private_folder / "server").string());
+  }
+
   template <typename Method, typename Request>
   auto Call(Method method, const Request& request) const {
     return At(place_, Rpc(channel_, method, request));

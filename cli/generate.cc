@@ -67,13 +67,9 @@ absl::StatusOr<int> Generate(const CommonFlags& common, const GenerateFlags& fla
     }
   }
   if (!written.ok()) context.TryCancel();
-  const grpc::Status finished = reader->Finish();
+  const absl::Status finished = FromGrpc(reader->Finish());
   ABSL_RETURN_IF_ERROR(written);
-  if (!finished.ok()) {
-    const absl::Status status(static_cast<absl::StatusCode>(finished.error_code()),
-                              finished.error_message());
-    return common.server.empty() ? status : At("server " + common.server, status);
-  }
+  ABSL_RETURN_IF_ERROR(common.server.empty() ? finished : At("server " + common.server, finished));
   if (common.json) {
     PrintJson({{"out", flags.out}, {"cases", count}, {"seed", request.seed()}});
   } else {

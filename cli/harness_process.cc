@@ -1,9 +1,6 @@
 #include "cli/harness_process.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
@@ -16,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "core/rng.h"
 #include "core/version.h"
+#include "corpus/file.h"
 #include "fuzzers/scratch.h"
 #include "fuzzers/triage/reducer.h"
 #include "wire/messages.h"
@@ -51,53 +49,43 @@ HarnessProcess::HarnessProcess(std::vector<std::string> command, std::filesystem
       seed_list_(std::move(seed_list)),
       seed_(seed) {}
 
-HarnessProcess::~HarnessProcess() {
-  if (!running()) return;
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
-}
-
 absl::Status HarnessProcess::Start() {
-  std::filesystem::remove_all(folder_);
-  std::filesystem::create_directories(folder_);
-  // Only the first start reads the seeds, since one of them may be what kills the harness.
-  if (!seed_list_.empty())
-    std::ofstream(folder_ / scratch::kSeedList) << std::exchange(seed_list_, "");
+  for (const char* file :
+       {kLog, scratch::kCurrentBackend, scratch::kArtifact, scratch::kMadeCase}) {
+    std::filesystem::remove(folder_ / file);
+  }
+  const bool first = !std::exchange(started_before_, true);
+  if (first && !seed_list_.empty())
+    ABSL_RETURN_IF_ERROR(WriteFile(folder_ / scratch::kSeedList, seed_list_));
   seed_ = Rng(seed_).Bits();
   std::vector<std::string> command = command_;
   command.push_back(absl::StrCat("--scratch=", folder_.string()));
   command.push_back(absl::StrCat("--seed=", static_cast<uint32_t>(seed_) | 1));
-  std::vector<char*> argv;
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  if (!first) command.emplace_back("--afresh");
+  return program_.Start(std::move(command), folder_ / kLog);
+}
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (folder_ / kLog).c_str(),
-                                   O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  const int error = posix_spawn(&pid_, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return absl::OkStatus();
-  pid_ = 0;
-  return absl::ErrnoToStatus(
-      error, absl::StrCat("cannot start ", command[0], " (`./dev build` makes it)"));
+void HarnessProcess::WindDown() {
+  if (!std::exchange(winding_down_, true)) program_.Signal(SIGUSR1);
 }
 
 void HarnessProcess::Stop() {
-  if (running() && !std::exchange(stopping_, true)) kill(pid_, SIGTERM);
+  winding_down_ = true;
+  if (!std::exchange(stopping_, true)) program_.Signal(SIGTERM);
 }
 
 absl::StatusOr<std::optional<v1::Failure>> HarnessProcess::Poll() {
-  int status = 0;
-  if (!running() || waitpid(pid_, &status, WNOHANG) != pid_) return std::nullopt;
-  pid_ = 0;
+  const std::optional<int> status = program_.Reap();
+  if (!status || *status == 0) return std::nullopt;
   // A signal that comes while it is still loading ends it without its handler.
-  const bool stopped =
-      WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT);
-  if (status == 0 || stopped) return std::nullopt;
-  ABSL_ASSIGN_OR_RETURN(v1::Failure failure, Autopsy(status));
-  if (!stopping_) ABSL_RETURN_IF_ERROR(Start());
+  const int signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+  if (signal == SIGTERM || signal == SIGINT || signal == SIGUSR1) return std::nullopt;
+  std::optional<v1::Failure> failure;
+  // SIGKILL comes from outside, whatever case was running.
+  if (signal != SIGKILL) {
+    ABSL_ASSIGN_OR_RETURN(failure, Autopsy(*status));
+  }
+  if (!winding_down_) ABSL_RETURN_IF_ERROR(Start());
   return failure;
 }
 

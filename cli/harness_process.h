@@ -1,13 +1,12 @@
 // One running harness of a campaign, which is started again when a backend inside it dies.
 #pragma once
 
-#include <sys/types.h>
-
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cli/program.h"
 #include "core/status.h"
 #include "opdiff/v1/finding.pb.h"
 
@@ -18,14 +17,13 @@ class HarnessProcess {
   // `command` lacks --scratch and --seed. `seed_list` is empty, or names the seed inputs.
   HarnessProcess(std::vector<std::string> command, std::filesystem::path folder,
                  std::string seed_list, uint64_t seed);
-  ~HarnessProcess();
-  HarnessProcess(const HarnessProcess&) = delete;
-  HarnessProcess& operator=(const HarnessProcess&) = delete;
 
   absl::Status Start();
-  bool running() const { return pid_ > 0; }
+  bool running() const { return program_.running(); }
 
-  // Asks it to report and exit.
+  // Asks it to finish what it has begun, however long that takes, and to report and exit.
+  void WindDown();
+  // The same, within seconds.
   void Stop();
 
   // Does not wait. Gives the failure if the harness has died in a backend, and an error if it
@@ -39,7 +37,9 @@ class HarnessProcess {
   const std::filesystem::path folder_;
   std::string seed_list_;
   uint64_t seed_;
-  pid_t pid_ = 0;
+  Program program_;
+  bool started_before_ = false;
+  bool winding_down_ = false;
   bool stopping_ = false;
 };
 

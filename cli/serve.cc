@@ -4,6 +4,8 @@
 #include "cli/connection.h"
 #include "cli/stop_signal.h"
 #include "dashboards/dashboard.h"
+#include "dashboards/webhook.h"
+#include "opdiff/v1/campaigns.grpc.pb.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/tokens.h"
@@ -32,6 +34,18 @@ absl::StatusOr<std::string> Lacking(const ServerOptions& options) {
     return absl::OkStatus();
   }));
   return absl::StrJoin(lacking, " and ");
+}
+
+absl::StatusOr<int> PrintSummary(const Server& server) {
+  v1::ListFindingsRequest one;
+  one.set_limit(1);
+  ABSL_ASSIGN_OR_RETURN(const auto findings,
+                        Rpc(server.Channel(), &v1::Triage::Stub::ListFindings, one));
+  ABSL_ASSIGN_OR_RETURN(const auto open, Rpc(server.Channel(), &v1::Campaigns::Stub::ListCampaigns,
+                                             v1::ListCampaignsRequest()));
+  std::cerr << "opdiff: stopping with " << findings.total() << " findings stored and "
+            << open.campaigns_size() << " campaigns unfinished\n";
+  return 0;
 }
 
 }  // namespace
@@ -64,6 +78,11 @@ absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags) {
       Rpc(server->Channel(), &v1::Triage::Stub::ListFindings, v1::ListFindingsRequest()).status());
   ABSL_RETURN_IF_ERROR(
       Rpc(server->Channel(), &v1::Checker::Stub::Check, v1::CheckRequest()).status());
+  std::unique_ptr<dashboard::Webhook> webhook;
+  if (!flags.webhook.empty()) {
+    ABSL_ASSIGN_OR_RETURN(
+        webhook, At("--webhook", dashboard::Webhook::Start(flags.webhook, server->state())));
+  }
   ABSL_ASSIGN_OR_RETURN(
       const std::unique_ptr<dashboard::Dashboard> pages,
       At("--http", dashboard::Dashboard::Start(flags.http, *server, options.tls)));
@@ -74,7 +93,7 @@ absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags) {
             << "\nopdiff: dashboard on " << pages->url() << "\n"
             << warning << std::flush;
   while (!stop.received()) absl::SleepFor(absl::Milliseconds(100));
-  return 0;
+  return PrintSummary(*server);
 }
 
 }  // namespace opdiff::cli

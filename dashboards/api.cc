@@ -4,6 +4,7 @@
 #include "dashboards/views.h"
 #include "dashboards/zip.h"
 #include "google/protobuf/json/json.h"
+#include "opdiff/v1/campaigns.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "wire/rpc.h"
 
@@ -12,15 +13,19 @@ namespace {
 
 using Channel = std::shared_ptr<grpc::Channel>;
 using Stub = v1::Triage::Stub;
+using Campaigns = v1::Campaigns::Stub;
 
-template <typename Request, typename Response>
-absl::StatusOr<Response> Forward(const Channel& triage,
-                                 grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                                              Response*),
+constexpr std::string_view kCampaignMethods[] = {"ListCampaigns", "GetCampaign", "CreateCampaign",
+                                                 "UpdateCampaign"};
+
+template <typename Service, typename Request, typename Response>
+absl::StatusOr<Response> Forward(const Channel& channel,
+                                 grpc::Status (Service::*method)(grpc::ClientContext*,
+                                                                 const Request&, Response*),
                                  std::string_view json) {
   Request request;
   ABSL_RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(json, &request));
-  return Rpc(triage, method, request);
+  return Rpc(channel, method, request);
 }
 
 Content JsonContent(std::string text) { return {"application/json", std::move(text)}; }
@@ -35,33 +40,33 @@ absl::StatusOr<Content> AsItIs(const absl::StatusOr<Response>& response) {
   return JsonContent(MessageJson(*response));
 }
 
-absl::StatusOr<Content> GetFinding(const Channel& triage, std::string_view json) {
-  ABSL_ASSIGN_OR_RETURN(const auto found, Forward(triage, &Stub::GetFinding, json));
+absl::StatusOr<Content> GetFinding(const Channel& channel, std::string_view json) {
+  ABSL_ASSIGN_OR_RETURN(const auto found, Forward(channel, &Stub::GetFinding, json));
   ABSL_ASSIGN_OR_RETURN(const View view, FindingView(found));
   return JsonContent(view);
 }
 
-absl::StatusOr<Content> ExportFinding(const Channel& triage, std::string_view json) {
-  ABSL_ASSIGN_OR_RETURN(const auto exported, Forward(triage, &Stub::ExportFinding, json));
+absl::StatusOr<Content> ExportFinding(const Channel& channel, std::string_view json) {
+  ABSL_ASSIGN_OR_RETURN(const auto exported, Forward(channel, &Stub::ExportFinding, json));
   ZipWriter zip;
   for (const auto& file : exported.files()) zip.Add(file.path(), file.content());
   return Content{"application/zip", std::move(zip).Finish()};
 }
 
-absl::StatusOr<v1::SubmitResponse> SubmitCase(const Channel& triage, const LoadedCase& loaded) {
+absl::StatusOr<v1::SubmitResponse> SubmitCase(const Channel& channel, const LoadedCase& loaded) {
   ABSL_RETURN_IF_ERROR(loaded.value.status());
   v1::SubmitRequest request;
   *request.add_cases() = ToProto(*loaded.value);
-  return Rpc(triage, &Stub::Submit, request);
+  return Rpc(channel, &Stub::Submit, request);
 }
 
 // For each case of the file its name, with its notes and answers or else an error.
-absl::StatusOr<Content> Submit(const Channel& triage, std::string_view bytes) {
+absl::StatusOr<Content> Submit(const Channel& channel, std::string_view bytes) {
   const LoadedFile file = LoadBytes("upload", bytes);
   if (!file.status.ok()) return Invalid(file.status.message());
   View cases = View::array();
   for (const LoadedCase& loaded : file.cases) {
-    const absl::StatusOr<v1::SubmitResponse> response = SubmitCase(triage, loaded);
+    const absl::StatusOr<v1::SubmitResponse> response = SubmitCase(channel, loaded);
     View& view = cases.emplace_back();
     if (response.ok()) {
       view = MessageView(response->reports(0));
@@ -77,33 +82,41 @@ absl::StatusOr<Content> Submit(const Channel& triage, std::string_view bytes) {
 
 }  // namespace
 
-std::string TriageRpc(std::string_view method) {
-  return absl::StrCat("/", v1::Triage::service_full_name(), "/", method);
+std::string RpcName(std::string_view method) {
+  const bool campaigns = std::ranges::count(kCampaignMethods, method) > 0;
+  return absl::StrCat("/opdiff.v1.", campaigns ? "Campaigns/" : "Triage/", method);
 }
 
 Content LimitsContent() { return JsonContent(View{{"maxUploadBytes", kMaxUploadBytes}}); }
 
 Content SessionContent(const Caller& caller) {
   const auto& triage = *v1::SubmitRequest::descriptor()->file()->FindServiceByName("Triage");
+  std::vector<std::string> methods(std::begin(kCampaignMethods), std::end(kCampaignMethods));
+  for (int i = 0; i < triage.method_count(); ++i) methods.emplace_back(triage.method(i)->name());
   View denied = View::object();
-  for (int i = 0; i < triage.method_count(); ++i) {
-    const std::string method(triage.method(i)->name());
-    const absl::Status permitted = Permit(caller, TriageRpc(method));
+  for (const std::string& method : methods) {
+    const absl::Status permitted = Permit(caller, RpcName(method));
     if (!permitted.ok()) denied[method] = permitted.message();
   }
   return JsonContent(
       View{{"team", caller.team}, {"role", RoleName(caller.role)}, {"denied", denied}});
 }
 
-absl::StatusOr<Content> Call(const Channel& triage, std::string_view method,
+absl::StatusOr<Content> Call(const Channel& channel, std::string_view method,
                              std::string_view body) {
-  if (method == "ListFindings") return AsItIs(Forward(triage, &Stub::ListFindings, body));
-  if (method == "UpdateFinding") return AsItIs(Forward(triage, &Stub::UpdateFinding, body));
-  if (method == "Recheck") return AsItIs(Forward(triage, &Stub::Recheck, body));
-  if (method == "GetMatrix") return AsItIs(Forward(triage, &Stub::GetMatrix, body));
-  if (method == "GetFinding") return GetFinding(triage, body);
-  if (method == "ExportFinding") return ExportFinding(triage, body);
-  if (method == "Submit") return Submit(triage, body);
+  if (method == "ListFindings") return AsItIs(Forward(channel, &Stub::ListFindings, body));
+  if (method == "UpdateFinding") return AsItIs(Forward(channel, &Stub::UpdateFinding, body));
+  if (method == "Recheck") return AsItIs(Forward(channel, &Stub::Recheck, body));
+  if (method == "GetMatrix") return AsItIs(Forward(channel, &Stub::GetMatrix, body));
+  if (method == "ListCampaigns") return AsItIs(Forward(channel, &Campaigns::ListCampaigns, body));
+  if (method == "GetCampaign") return AsItIs(Forward(channel, &Campaigns::GetCampaign, body));
+  if (method == "CreateCampaign") return AsItIs(Forward(channel, &Campaigns::CreateCampaign, body));
+  if (method == "UpdateCampaign") return AsItIs(Forward(channel, &Campaigns::UpdateCampaign, body));
+  if (method == "CountFindings") return AsItIs(Forward(channel, &Stub::CountFindings, body));
+  if (method == "DumpFindings") return AsItIs(Forward(channel, &Stub::DumpFindings, body));
+  if (method == "GetFinding") return GetFinding(channel, body);
+  if (method == "ExportFinding") return ExportFinding(channel, body);
+  if (method == "Submit") return Submit(channel, body);
   return absl::NotFoundError(absl::StrCat("there is no method '", method, "'"));
 }
 

@@ -1,13 +1,13 @@
-// What the pages ask for, as POST /api/METHOD. Each method is one of the Triage service, with its
-// messages in protobuf's JSON form, but for these:
+// What the pages ask for, as POST /api/METHOD. Each method is one of the services Triage and
+// Campaigns, with its messages in protobuf's JSON form, but for these:
 //
 //   GetFinding     answers with the view of views.h
 //   ExportFinding  answers with a ZIP archive
 //   Submit         takes the bytes of a test file
 //   GetLimits      answers with kMaxUploadBytes
 //   GetSession     answers with the caller's team and role, and why each denied method is denied
-//   SignIn         takes a token as `Authorization: Bearer TOKEN`, and sets a cookie that stands
-//   for it SignOut        ends that cookie's session
+//   SignIn         takes `Authorization: Bearer TOKEN`, and sets a cookie that stands for it
+//   SignOut        ends that cookie's session
 #pragma once
 
 #include <cstddef>
@@ -27,14 +27,14 @@ namespace opdiff::dashboard {
 
 inline constexpr size_t kMaxUploadBytes = size_t{32} << 20;
 
-// The gRPC name of a method of the Triage service.
-std::string TriageRpc(std::string_view method);
+// The gRPC name of a method of either service.
+std::string RpcName(std::string_view method);
 
 Content LimitsContent();
 Content SessionContent(const Caller& caller);
 
-// A method of the Triage service.
-absl::StatusOr<Content> Call(const std::shared_ptr<grpc::Channel>& triage, std::string_view method,
+// A method of either service.
+absl::StatusOr<Content> Call(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
                              std::string_view body);
 
 }  // namespace opdiff::dashboard

@@ -28,6 +28,15 @@ constexpr unsigned char kApi[] = {
 constexpr unsigned char kApp[] = {
 #embed "web/app.js"
 };
+constexpr unsigned char kCampaign[] = {
+#embed "web/campaign.js"
+};
+constexpr unsigned char kCampaigns[] = {
+#embed "web/campaigns.js"
+};
+constexpr unsigned char kChart[] = {
+#embed "web/chart.js"
+};
 constexpr unsigned char kDom[] = {
 #embed "web/dom.js"
 };
@@ -60,19 +69,29 @@ struct Asset {
 };
 
 constexpr Asset kAssets[] = {
-    {"/index.html", kHtml, kIndex},     {"/style.css", kCss, kStyle},
-    {"/icon.svg", kSvg, kIcon},         {"/api.js", kScript, kApi},
-    {"/app.js", kScript, kApp},         {"/dom.js", kScript, kDom},
-    {"/finding.js", kScript, kFinding}, {"/graph.js", kScript, kGraph},
-    {"/list.js", kScript, kList},       {"/matrix.js", kScript, kMatrix},
-    {"/submit.js", kScript, kSubmit},   {"/tensors.js", kScript, kTensors},
+    {"/index.html", kHtml, kIndex},
+    {"/style.css", kCss, kStyle},
+    {"/icon.svg", kSvg, kIcon},
+    {"/api.js", kScript, kApi},
+    {"/app.js", kScript, kApp},
+    {"/dom.js", kScript, kDom},
+    {"/finding.js", kScript, kFinding},
+    {"/graph.js", kScript, kGraph},
+    {"/list.js", kScript, kList},
+    {"/matrix.js", kScript, kMatrix},
+    {"/submit.js", kScript, kSubmit},
+    {"/tensors.js", kScript, kTensors},
     {"/session.js", kScript, kSession},
+    {"/campaign.js", kScript, kCampaign},
+    {"/campaigns.js", kScript, kCampaigns},
+    {"/chart.js", kScript, kChart},
 };
 
 }  // namespace
 
 bool IsPage(std::string_view path) {
-  return path == "/" || path == "/matrix" || path == "/submit" || path.starts_with("/finding/");
+  return path == "/" || path == "/matrix" || path == "/submit" || path == "/campaigns" ||
+         path.starts_with("/finding/") || path.starts_with("/campaign/");
 }
 
 absl::StatusOr<Content> FindAsset(std::string_view path) {

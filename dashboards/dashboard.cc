@@ -10,6 +10,7 @@
 #include "dashboards/api.h"
 #include "dashboards/assets.h"
 #include "dashboards/guard.h"
+#include "dashboards/metrics.h"
 #include "dashboards/sessions.h"
 #include "wire/address.h"
 #include "wire/client.h"
@@ -79,21 +80,25 @@ class Site {
         cookie_attributes_(
             absl::StrCat("; Path=/; HttpOnly; SameSite=Strict", tls ? "; Secure" : "")) {}
 
-  // Answers all but the admitted calls of Triage, which alone have their bodies read.
+  // Answers all but the admitted RPCs, which alone have their bodies read.
   Handling Receive(const httplib::Request& request, httplib::Response& response) {
     std::string_view method = request.path;
     if (const absl::Status screened = Screen(request, binding_); !screened.ok()) {
       Respond(screened, response);
+    } else if (request.path == "/metrics") {
+      // Every role may read.
+      const absl::Status caller = Identify(request).status();
+      Respond(caller.ok() ? Metrics(server_.Channel()) : caller, response);
     } else if (request.method != "POST" || !absl::ConsumePrefix(&method, "/api/")) {
       // The files hold no findings, and their script draws the sign-in page.
       if (IsPage(request.path) && absl::IsUnauthenticated(Identify(request).status())) {
         response.status = httplib::Unauthorized_401;
       }
       Respond(FindAsset(request.path), response);
-    } else if (!RequiredRole(TriageRpc(method)).ok()) {
+    } else if (!RequiredRole(RpcName(method)).ok()) {
       Respond(OwnMethod(method, request, response), response);
     } else {
-      const absl::Status admitted = server_.access().Admit(TokenOf(request), TriageRpc(method));
+      const absl::Status admitted = server_.access().Admit(TokenOf(request), RpcName(method));
       if (admitted.ok()) return Handling::Unhandled;
       Respond(admitted, response);
       if (absl::IsResourceExhausted(admitted)) response.status = httplib::TooManyRequests_429;
@@ -106,7 +111,7 @@ class Site {
     // Again, since the token may have been revoked while the body arrived.
     ABSL_ASSIGN_OR_RETURN(const Caller caller, server_.access().Identify(token));
     const std::string& method = request.path_params.at("method");
-    ABSL_RETURN_IF_ERROR(Permit(caller, TriageRpc(method)));
+    ABSL_RETURN_IF_ERROR(Permit(caller, RpcName(method)));
     return Call(server_.Channel(caller.team.empty() ? "" : token), method, request.body);
   }
 

@@ -32,19 +32,19 @@ std::string Sessions::Open(const std::string& token) {
     sessions_.erase(std::ranges::find(sessions_, token, &Session::token));
   }
   std::string name = RandomSecret();
-  sessions_.push_back({TokenHash(name), token, now + kSessionLifetime});
+  sessions_.push_back({Sha256(name), token, now + kSessionLifetime});
   return name;
 }
 
 void Sessions::Close(std::string_view name) {
-  const std::string hash = TokenHash(name);
+  const std::string hash = Sha256(name);
   const std::lock_guard lock(mutex_);
   sessions_.remove_if([&](const Session& session) { return session.name_hash == hash; });
 }
 
 std::string Sessions::TokenOf(std::string_view name) {
   const std::lock_guard lock(mutex_);
-  const auto session = std::ranges::find(sessions_, TokenHash(name), &Session::name_hash);
+  const auto session = std::ranges::find(sessions_, Sha256(name), &Session::name_hash);
   return session == sessions_.end() || session->end < absl::Now() ? "" : session->token;
 }
 

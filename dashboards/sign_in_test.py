@@ -12,9 +12,15 @@ import pytest
 from dashboards.testing import chromium, failure, report, serve
 
 ROLES = ["read", "submit", "admin"]
-PAGES = ["/", "/matrix", "/submit", "/finding/0"]
+PAGES = ["/", "/matrix", "/submit", "/finding/0", "/campaigns", "/campaign/1", "/metrics"]
 # Any other method needs only the role read.
-NEEDS = {"Submit": "submit", "UpdateFinding": "admin", "Recheck": "admin"}
+NEEDS = {
+    "Submit": "submit",
+    "UpdateFinding": "admin",
+    "Recheck": "admin",
+    "CreateCampaign": "submit",
+    "UpdateCampaign": "admin",
+}
 
 
 def fetch(url, body=None, token=None, context=None, **headers):
@@ -41,6 +47,7 @@ def finding(served):
 def test_each_caller_against_each_page_and_method(served, tokens):
     triage = (Path(__file__).parents[1] / "proto/opdiff/v1/triage.proto").read_text()
     methods = [*re.findall(r"rpc (\w+)", triage), "GetLimits", "GetSession", "SignIn"]
+    methods += ["ListCampaigns", "GetCampaign", "CreateCampaign", "UpdateCampaign"]
     assert set(NEEDS) < set(methods)
     for who, token in tokens.items():
         for proof in [{"token": token}, {"Cookie": session(served.url, token)}]:

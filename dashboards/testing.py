@@ -62,6 +62,7 @@ def failure(number: int, *, tensor: str = "x", **finding: Any) -> Message:
             "hits": number,
             **finding,
         },
+        "trigger": {"message": f"cause {number}"},
         "example": {
             "opsets": [{"version": 13}],
             "inputs": [{"name": tensor, "dtype": "D_TYPE_FLOAT32", "data": "AADAPw=="}],

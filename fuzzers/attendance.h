@@ -1,5 +1,5 @@
-// How much of a campaign a backend outside the harness took part in. Harnesses append lines to a
-// file, and `opdiff fuzz` sums them up.
+// How much of a campaign a backend outside the harness took part in. A harness writes these to
+// its journal, and its worker sums them up.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The libFuzzer harness that `opdiff fuzz` starts. An input is a serialized opdiff.v1.Case, which
+// The libFuzzer harness that a worker starts. An input is a serialized opdiff.v1.Case, which
 // the custom mutator keeps valid. A failing case is reported to the server and the run goes on.
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -17,24 +17,30 @@
 #include "backends/external.h"
 #include "backends/local.h"
 #include "backends/registry.h"
+#include "fuzzers/courier.h"
 #include "fuzzers/features.h"
 #include "fuzzers/focus.h"
 #include "fuzzers/generator.h"
 #include "fuzzers/invalid.h"
+#include "fuzzers/libfuzzer.h"
 #include "fuzzers/scratch.h"
 #include "fuzzers/session.h"
 #include "fuzzers/settings.h"
-#include "opdiff/v1/campaigns.grpc.pb.h"
+#include "fuzzers/stored_corpus.h"
 #include "wire/client.h"
 #include "wire/messages.h"
-#include "wire/rpc.h"
 
 ABSL_FLAG(std::string, server, "", "The address to report to");
 ABSL_FLAG(std::string, ca, "", "The certificates to trust, if the server speaks TLS");
 ABSL_FLAG(int64_t, campaign, 0, "The campaign's id, which gives its settings");
 ABSL_FLAG(std::vector<std::string>, backends, {}, "How to reach the campaign's backends");
 ABSL_FLAG(std::string, scratch, "", "The folder of fuzzers/scratch.h");
-ABSL_FLAG(std::string, attendance, "", "The file of fuzzers/attendance.h");
+ABSL_FLAG(std::string, worker, "", "Whom the server credits with the cases");
+ABSL_FLAG(bool, patient, false, "Reports less often, and waits for a server whose disk is full");
+ABSL_FLAG(bool, afresh, false, "Starts from no seeds and no stored inputs");
+ABSL_FLAG(int, replay_share, 0, "Which share of the stored inputs to run on the backends");
+ABSL_FLAG(int, replay_shares, 0, "Of how many; 0 for none");
+ABSL_FLAG(absl::Duration, replay_time, absl::InfiniteDuration(), "How long that may take");
 ABSL_FLAG(uint32_t, seed, 1, "libFuzzer's seed, which is not 0");
 ABSL_FLAG(int64_t, cases, 0, "Stops after this many cases, if not 0; SIGTERM stops it too");
 ABSL_FLAG(absl::Duration, timeout, absl::Seconds(10), "How long one case may take");
@@ -43,12 +49,15 @@ namespace opdiff {
 namespace {
 
 constexpr absl::Duration kReportEvery = absl::Milliseconds(500);
+constexpr absl::Duration kPatientReportEvery = absl::Seconds(2);
 constexpr absl::Duration kSlowBatch = absl::Seconds(5);
 
 // After a request to stop: how long a batch may still run, shrinking go on, and any call last.
 constexpr absl::Duration kBatchGrace = absl::Seconds(1);
 constexpr absl::Duration kShrinkGrace = absl::Seconds(2);
 constexpr absl::Duration kCallGrace = absl::Seconds(3);
+// And how long it then waits for a server that is away.
+constexpr absl::Duration kDeliveryGrace = absl::Seconds(10);
 
 // How long a campaign by the clock waits for one backend while others could be running.
 constexpr absl::Duration kStartPatience = absl::Seconds(5);
@@ -57,14 +66,15 @@ constexpr absl::Duration kBatchPatience = absl::Seconds(1);
 // The share of mutations that start afresh, so that no corner of the corpus takes over.
 constexpr double kFreshShare = 0.4;
 
-__attribute__((section("__libfuzzer_extra_counters"), used)) uint8_t feature_counters[1 << 16];
-
 using Clock = std::chrono::steady_clock;
 
 // When a signal asked to stop.
 std::atomic<Clock::time_point> stop_time = Clock::time_point::max();
 
 void RequestStop(int) { stop_time = std::min(stop_time.load(), Clock::now()); }
+
+// SIGUSR1 asks to stop without haste.
+std::atomic<bool> winding_down = false;
 
 bool Stopped(absl::Duration grace = absl::ZeroDuration()) {
   return Clock::now() - absl::ToChronoNanoseconds(grace) >= stop_time.load();
@@ -82,13 +92,6 @@ T OrExit(absl::StatusOr<T> result) {
   std::_Exit(scratch::kSetupFailed);
 }
 
-std::optional<Case> Parse(const uint8_t* data, size_t size) {
-  v1::Case message;
-  if (!message.ParseFromArray(data, static_cast<int>(size))) return std::nullopt;
-  absl::StatusOr<Case> c = FromProto(message);
-  return c.ok() && !c->nodes.empty() ? std::optional(*std::move(c)) : std::nullopt;
-}
-
 size_t Serialize(const Case& c, uint8_t* data, size_t room) {
   const v1::Case message = ToProto(c);
   const size_t size = message.ByteSizeLong();
@@ -98,14 +101,18 @@ size_t Serialize(const Case& c, uint8_t* data, size_t room) {
 class Harness {
  public:
   explicit Harness(const std::filesystem::path& folder)
-      : channel_(OrExit(DialServer(absl::GetFlag(FLAGS_server), absl::GetFlag(FLAGS_ca)))),
+      : courier_(OrExit(DialServer(absl::GetFlag(FLAGS_server), absl::GetFlag(FLAGS_ca))),
+                 {.give_up = [] { return Stopped(kDeliveryGrace); },
+                  .patient = absl::GetFlag(FLAGS_patient)}),
         settings_(FetchSettings()),
         generator_(OrExit(GeneratorFor(settings_))),
         current_backend_(open((folder / scratch::kCurrentBackend).c_str(),
                               O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
-        attendance_(open(absl::GetFlag(FLAGS_attendance).c_str(),
-                         O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)),
+        journal_(open((folder / scratch::kJournal).c_str(),
+                      O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)),
         made_case_(folder / scratch::kMadeCase),
+        stored_(absl::GetFlag(FLAGS_afresh) ? "" : folder / scratch::kStoredInputs,
+                absl::GetFlag(FLAGS_replay_share), absl::GetFlag(FLAGS_replay_shares)),
         session_(
             StartBackends(), UnlessByCount(kBatchPatience),
             [this](std::string_view name, const Case* c) { Entering(name, c); },
@@ -113,20 +120,47 @@ class Harness {
             [] { return Stopped(kShrinkGrace); },
             [this](const v1::Failure& failure) { return File(failure); }) {
     const auto known =
-        OrExit(Rpc(channel_, &v1::Campaigns::Stub::ListTriggers, v1::ListTriggersRequest()));
+        OrExit(courier_.Call(&v1::Campaigns::Stub::ListTriggers, v1::ListTriggersRequest()));
     for (const v1::KnownTrigger& trigger : known.triggers()) session_.triager().Learn(trigger);
     Refocus();
     WriteAttendance();
   }
 
-  // Returns whether the case may join libFuzzer's corpus.
-  bool Test(Case c) {
+  // Returns whether the input may join libFuzzer's corpus.
+  bool Test(std::string_view input, Case c) {
     testing_ = true;
     const absl::Cleanup leave = [this] {
       Entering("", nullptr);
       testing_ = false;
     };
-    Entering(kReferenceBackend, nullptr);
+    const bool kept = loading_ && stored_.Has(input) ? Load(std::move(c)) : Run(std::move(c));
+    if (kept) coverage_.Note();
+    return kept;
+  }
+
+  // Runs between inputs, so that its coverage is credited to none of them.
+  void Housekeep() {
+    if (std::exchange(loading_, false)) Replay();
+    const int64_t limit = absl::GetFlag(FLAGS_cases);
+    const bool done = Stopped() || winding_down || (limit > 0 && cases_ >= limit);
+    // Batches are by count where they can be, so that a seed gives the same campaign.
+    if (session_.full() || done || absl::Now() >= next_report_ + kSlowBatch) {
+      session_.Flush({.cancelled = [] { return Stopped(kBatchGrace); }});
+      if (done) session_.Drain();
+      Refocus();
+      if (done || absl::Now() >= next_report_) ReportProgress();
+    }
+    if (done) {
+      backends_.clear();
+      std::_Exit(0);
+    }
+  }
+
+  const Generator& generator() const { return generator_; }
+
+ private:
+  bool Run(Case c) {
+    Entering(kReferenceBackend, testing_ ? nullptr : &c);
     if (!focus_.Wants(c)) return false;
     Oracle oracle(std::move(c));
     if (!oracle.status().ok() || session_.triager().Avoids(oracle)) return false;
@@ -143,34 +177,33 @@ class Harness {
     return true;
   }
 
-  // Runs between inputs, so that its coverage is credited to none of them.
-  void Housekeep() {
+  // Gives libFuzzer the coverage of a stored input, at no cost to the backends.
+  bool Load(Case c) {
+    if (Stopped()) return false;
+    Entering(kReferenceBackend, nullptr);
+    const Oracle oracle(std::move(c));
+    if (!oracle.status().ok()) return false;
+    CountFeatures(oracle.subject(), oracle.values(), feature_counters);
+    return true;
+  }
+
+  // Leaves at least two thirds of a count of cases to new ones.
+  void Replay() {
+    const absl::Time end = absl::Now() + absl::GetFlag(FLAGS_replay_time);
     const int64_t limit = absl::GetFlag(FLAGS_cases);
-    const bool done = Stopped() || (limit > 0 && cases_ >= limit);
-    // Batches are by count where they can be, so that a seed gives the same campaign.
-    if (session_.full() || done || absl::Now() >= next_report_ + kSlowBatch) {
-      session_.Flush({.cancelled = [] { return Stopped(kBatchGrace); }});
-      if (done) session_.Drain();
-      Refocus();
-      if (done || absl::Now() >= next_report_) {
-        Report(session_.TakeReport());
-        WriteAttendance();
-        next_report_ = absl::Now() + kReportEvery;
-      }
-    }
-    if (done) {
-      backends_.clear();
-      std::_Exit(0);
+    while (absl::Now() < end && (limit == 0 || 3 * cases_ < limit)) {
+      const std::optional<std::string> input = stored_.NextToReplay();
+      if (!input) break;
+      if (std::optional<Case> c = ParseInput(input->data(), input->size())) Run(*std::move(c));
+      Entering("", nullptr);
+      Housekeep();
     }
   }
 
-  const Generator& generator() const { return generator_; }
-
- private:
   v1::CampaignSettings FetchSettings() {
     v1::GetCampaignRequest request;
     request.set_id(absl::GetFlag(FLAGS_campaign));
-    return OrExit(Rpc(channel_, &v1::Campaigns::Stub::GetCampaign, request)).campaign().settings();
+    return OrExit(courier_.Call(&v1::Campaigns::Stub::GetCampaign, request)).campaign().settings();
   }
 
   // Goes on without a backend that is unavailable, unless all are.
@@ -217,24 +250,37 @@ class Harness {
     generator_ = OrExit(GeneratorFor(narrowed));
   }
 
+  void Journal(std::string_view lines) const { (void)!write(journal_, lines.data(), lines.size()); }
+
   void WriteAttendance() const {
-    std::string lines;
     for (const std::unique_ptr<Participant>& one : backends_) {
-      if (!one->info().in_process) lines += one->TakeAttendance().ToLine();
+      if (!one->info().in_process) Journal(one->TakeAttendance().ToLine());
     }
-    // One write, which those of other harnesses cannot break into.
-    (void)!write(attendance_, lines.data(), lines.size());
   }
 
-  v1::ReportResponse Report(v1::ReportRequest report) const {
+  v1::ReportResponse Report(v1::ReportRequest report) {
     report.set_campaign_id(absl::GetFlag(FLAGS_campaign));
-    return OrExit(At("reporting", Rpc(channel_, &v1::Campaigns::Stub::Report, report)));
+    report.set_worker(absl::GetFlag(FLAGS_worker));
+    return OrExit(courier_.Report(std::move(report)));
   }
 
-  std::string File(const v1::Failure& failure) const {
+  void ReportProgress() {
+    v1::ReportRequest report = session_.TakeReport();
+    report.mutable_counters()->set_coverage(coverage_.Count());
+    const int64_t cases = report.counters().cases();
+    Report(std::move(report));
+    Journal(absl::StrCat(scratch::kCasesLine, cases, "\n"));
+    WriteAttendance();
+    next_report_ =
+        absl::Now() + (absl::GetFlag(FLAGS_patient) ? kPatientReportEvery : kReportEvery);
+  }
+
+  std::string File(const v1::Failure& failure) {
     v1::ReportRequest report;
     *report.add_failures() = failure;
-    return Report(std::move(report)).finding_ids(0);
+    std::string id = Report(std::move(report)).finding_ids(0);
+    Journal(absl::StrCat(scratch::kFiledLine, id, "\n"));
+    return id;
   }
 
   void Entering(std::string_view name, const Case* c) {
@@ -249,13 +295,17 @@ class Harness {
     (void)!pwrite(current_backend_, padded, sizeof(padded), 0);
   }
 
-  std::shared_ptr<grpc::Channel> channel_;
+  Courier courier_;
   v1::CampaignSettings settings_;
   Generator generator_;
   int current_backend_;
-  int attendance_;
+  int journal_;
   std::filesystem::path made_case_;
   bool made_ = false;
+  StoredCorpus stored_;
+  // Until libFuzzer has read its folders.
+  bool loading_ = true;
+  Coverage coverage_;
   // Whether the case at hand is libFuzzer's input.
   bool testing_ = false;
   std::vector<std::unique_ptr<Participant>> backends_;
@@ -277,9 +327,11 @@ std::vector<std::string> LibFuzzerFlags(const std::filesystem::path& folder) {
       absl::StrCat("-timeout_exitcode=", scratch::kTimedOut),
       absl::StrCat("-exact_artifact_path=", (folder / scratch::kArtifact).string()),
       "-rss_limit_mb=8192", "-detect_leaks=0", "-verbosity=0", "-print_funcs=0", "-handle_int=0",
-      "-handle_term=0", "-reload=0",
+      "-handle_term=0", "-handle_usr1=0", "-reload=0",
       // Smaller inputs would take the place of those that reach the ends of vectors.
-      "-reduce_inputs=0"};
+      "-reduce_inputs=0", folder / scratch::kNewInputs};
+  if (absl::GetFlag(FLAGS_afresh)) return flags;
+  flags.push_back(folder / scratch::kStoredInputs);
   if (std::filesystem::exists(folder / scratch::kSeedList)) {
     flags.push_back(absl::StrCat("-seed_inputs=@", (folder / scratch::kSeedList).string()));
   }
@@ -291,6 +343,7 @@ std::vector<std::string> LibFuzzerFlags(const std::filesystem::path& folder) {
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   absl::ParseCommandLine(*argc, *argv);
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, RequestStop);
+  std::signal(SIGUSR1, [](int) { winding_down = true; });
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const std::filesystem::path folder = absl::GetFlag(FLAGS_scratch);
   harness = new Harness(folder);
@@ -304,15 +357,16 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  std::optional<Case> c = Parse(data, size);
+  std::optional<Case> c = ParseInput(data, size);
   // libFuzzer needs one input to start from, and tries an empty one if it has no other.
-  return !c || harness->Test(*std::move(c)) ? 0 : -1;
+  return !c || harness->Test({reinterpret_cast<const char*>(data), size}, *std::move(c)) ? 0 : -1;
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
   harness->Housekeep();
   Rng rng(seed);
-  const std::optional<Case> parent = rng.Chance(kFreshShare) ? std::nullopt : Parse(data, size);
+  const std::optional<Case> parent =
+      rng.Chance(kFreshShare) ? std::nullopt : ParseInput(data, size);
   const Generator& generator = harness->generator();
   return Serialize(parent ? generator.Mutate(*parent, rng) : generator.Fresh(rng), data, room);
 }
@@ -323,8 +377,8 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_s
   // libFuzzer asks for a cross half the time, and mutates instead when it gets none.
   Rng rng(seed);
   if (!rng.Chance(0.1)) return 0;
-  const std::optional<Case> a = Parse(first, first_size);
-  const std::optional<Case> b = Parse(second, second_size);
+  const std::optional<Case> a = ParseInput(first, first_size);
+  const std::optional<Case> b = ParseInput(second, second_size);
   return a && b ? Serialize(harness->generator().Cross(*a, *b, rng), out, room) : 0;
 }
 

@@ -1,4 +1,4 @@
-// The files through which `opdiff fuzz` and one harness talk, in a folder of the harness's own.
+// The files through which a worker and one harness talk, in the folder of their slice.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,17 @@ namespace opdiff::scratch {
 
 // The paths of the seed inputs, separated by commas, as libFuzzer wants them.
 inline constexpr char kSeedList[] = "seeds";
+
+// Folders of inputs: those of the server's corpus, and those that libFuzzer adds. A harness that is
+// started again gets neither these nor the seeds, since one of them may be what kills it.
+inline constexpr char kStoredInputs[] = "stored";
+inline constexpr char kNewInputs[] = "new";
+
+// The harness appends a line for each of its reports that the server has acknowledged, with the
+// number of cases or the id of the finding, and the lines of fuzzers/attendance.h.
+inline constexpr char kJournal[] = "journal";
+inline constexpr char kCasesLine[] = "cases ";
+inline constexpr char kFiledLine[] = "filed ";
 
 // The name of the backend that is running in the harness, padded with NUL.
 inline constexpr char kCurrentBackend[] = "backend";

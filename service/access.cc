@@ -37,7 +37,7 @@ absl::Status Access::Admit(std::string_view token, std::string_view method) {
   if (caller.team.empty()) return absl::OkStatus();
 
   const std::lock_guard lock(mutex_);
-  Usage& usage = usage_[TokenHash(token)];
+  Usage& usage = usage_[Sha256(token)];
   usage.team = caller.team;
   const absl::Time now = absl::Now();
   std::erase_if(usage.arriving, [&](absl::Time admitted) { return admitted + kPlaceKept < now; });
@@ -51,7 +51,7 @@ absl::Status Access::Admit(std::string_view token, std::string_view method) {
 
 std::string Access::Enter(std::string_view token) {
   std::unique_lock lock(mutex_);
-  const auto found = usage_.find(TokenHash(token));
+  const auto found = usage_.find(Sha256(token));
   if (found == usage_.end()) return "";
   Usage& usage = found->second;
   if (!usage.arriving.empty()) usage.arriving.pop_back();
@@ -64,7 +64,7 @@ std::string Access::Enter(std::string_view token) {
 
 void Access::Leave(std::string_view token) {
   const std::lock_guard lock(mutex_);
-  --usage_.at(TokenHash(token)).running;
+  --usage_.at(Sha256(token)).running;
   left_.notify_all();
 }
 

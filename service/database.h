@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,13 +13,17 @@
 #include "core/status.h"
 
 struct sqlite3;
+struct sqlite3_stmt;
 
 namespace opdiff {
 
 // Not thread-safe.
 class Database {
  public:
-  using Value = std::variant<int64_t, std::string_view>;
+  struct Blob {
+    std::string_view bytes;
+  };
+  using Value = std::variant<int64_t, std::string_view, Blob>;
 
   class Row {
    public:
@@ -41,17 +46,22 @@ class Database {
     return Query(sql, parameters).status();
   }
 
-  // Durable if it returns OK; otherwise nothing has changed.
+  // Writes a consistent copy to a new file, and checks it.
+  absl::Status CopyTo(const std::string& path);
+
+  // Durable if it returns OK; otherwise nothing has changed. A full disk is RESOURCE_EXHAUSTED.
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
 
  private:
   Database(std::string path, sqlite3* handle);
   absl::Status Check(int code) const;
+  absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql);
   absl::Status Script(const std::string& sql);
   absl::Status Migrate(const std::vector<const char*>& migrations);
 
   std::string path_;
   std::shared_ptr<sqlite3> handle_;
+  std::map<std::string, std::shared_ptr<sqlite3_stmt>, std::less<>> statements_;
 };
 
 }  // namespace opdiff

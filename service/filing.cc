@@ -7,6 +7,7 @@
 #include "corpus/case_json.h"
 #include "fuzzers/triage/probe.h"
 #include "fuzzers/triage/trigger.h"
+#include "service/announcements.h"
 #include "service/lifecycle.h"
 #include "service/state.h"
 #include "wire/messages.h"
@@ -43,6 +44,14 @@ absl::StatusOr<bool> AddExample(Database& db, const std::string& id, const v1::F
       "ORDER BY flaws, size, rowid LIMIT -1 OFFSET ?)",
       {id, kMaxExamples}));
   return better.empty();
+}
+
+absl::Status AddTrigger(Database& db, const std::string& id, const v1::Failure& failure) {
+  return db.Execute(
+      "INSERT OR IGNORE INTO triggers SELECT ?1, ?2, ?3, ?4 "
+      "WHERE (SELECT count(*) FROM triggers WHERE finding = ?1) < ?5",
+      {id, failure.finding().backend_family(), failure.finding().verdict(),
+       ToColumn(failure.trigger()), kMaxTriggers});
 }
 
 absl::Status Describe(Database& db, const std::string& id, const v1::Finding& finding) {
@@ -152,6 +161,7 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
                    "VALUES (?1, ?2, ?3, ?4, ?4)",
                    {id, finding.backend_family(), Name(verdict), now}));
     ABSL_RETURN_IF_ERROR(AddEvent(db, id, "new", "found on " + BackendAndVersion(seen), now));
+    ABSL_RETURN_IF_ERROR(Announce(db, id, "new", now));
   }
   seen.set_finding_id(id);
   ABSL_ASSIGN_OR_RETURN(const std::string original, AddHits(db, id, finding.hits(), now));
@@ -160,13 +170,42 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
   ABSL_ASSIGN_OR_RETURN(const bool elsewhere, RecordOtherVersions(db, failure, original, seen));
   regressed |= elsewhere;
   // A duplicate keeps its own triggers and examples, so that the mark can be taken back.
-  ABSL_RETURN_IF_ERROR(
-      db.Execute("INSERT OR IGNORE INTO triggers SELECT ?1, ?2, ?3, ?4 "
-                 "WHERE (SELECT count(*) FROM triggers WHERE finding = ?1) < ?5",
-                 {id, finding.backend_family(), finding.verdict(), ToColumn(failure.trigger()),
-                  kMaxTriggers}));
+  ABSL_RETURN_IF_ERROR(AddTrigger(db, id, failure));
   ABSL_RETURN_IF_ERROR(KeepExample(db, id, failure));
   return Filed{.id = original, .is_new = created || regressed, .regressed = regressed};
+}
+
+absl::StatusOr<std::set<std::string>> Accept(Database& db, const v1::StoredFinding& stored,
+                                             int64_t now) {
+  if (stored.triggers().empty() || stored.examples().empty()) {
+    return Invalid("accepted finding '", stored.finding().id(), "' lacks a trigger or an example");
+  }
+  v1::Failure failure;
+  *failure.mutable_finding() = stored.finding();
+  failure.mutable_finding()->clear_hits();
+  *failure.mutable_example() = stored.examples(0).case_();
+  std::set<std::string> ids;
+  std::vector<v1::Trigger> unknown;
+  for (const v1::Trigger& trigger : stored.triggers()) {
+    *failure.mutable_trigger() = trigger;
+    ABSL_ASSIGN_OR_RETURN(const std::string id, FindCause(db, failure));
+    if (id.empty()) unknown.push_back(trigger);
+    if (!id.empty()) ids.insert(id);
+  }
+  for (const v1::Trigger& trigger : unknown) {
+    *failure.mutable_trigger() = trigger;
+    if (ids.empty()) {
+      ABSL_ASSIGN_OR_RETURN(const Filed filed, FileFailure(db, failure, now));
+      ids.insert(filed.id);
+    }
+    ABSL_RETURN_IF_ERROR(AddTrigger(db, *ids.begin(), failure));
+  }
+  std::set<std::string> originals;
+  for (const std::string& id : ids) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> chain, DuplicateChain(db, id));
+    originals.insert(chain.back());
+  }
+  return originals;
 }
 
 absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t count,

@@ -1,6 +1,7 @@
 // Files failures under their findings. Each function runs inside the caller's transaction.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "opdiff/v1/finding.pb.h"
@@ -27,6 +28,11 @@ absl::StatusOr<std::string> FindCause(Database& db, const v1::Failure& failure);
 
 // Keeps a failure among a finding's examples if it is one of the best. The best describes it.
 absl::Status KeepExample(Database& db, const std::string& id, const v1::Failure& failure);
+
+// The findings that have the causes of one from a baseline. It is filed, without a hit, if there
+// are none.
+absl::StatusOr<std::set<std::string>> Accept(Database& db, const v1::StoredFinding& stored,
+                                             int64_t now);
 
 // Returns the finding that they count for.
 absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t count,

@@ -14,17 +14,21 @@ namespace opdiff {
 namespace {
 
 constexpr size_t kMaxSearchWords = 100;
+constexpr size_t kPageBytes = 1 << 20;
 
 constexpr char kSelect[] =
     "SELECT id, family, verdict, status, upstream_link, duplicate_of, hits, first_seen, last_seen, "
     "backend, backend_version, ops, title, detail FROM findings";
 
+v1::Verdict VerdictOf(std::string_view name) {
+  return static_cast<v1::Verdict>(ParseVerdict(name).value_or(Verdict::kUnjudged));
+}
+
 v1::Finding FromRow(const Database::Row& row) {
   v1::Finding finding;
   finding.set_id(row.Text(0));
   finding.set_backend_family(row.Text(1));
-  finding.set_verdict(
-      static_cast<v1::Verdict>(ParseVerdict(row.Text(2)).value_or(Verdict::kUnjudged)));
+  finding.set_verdict(VerdictOf(row.Text(2)));
   finding.set_status(row.Text(3));
   finding.set_upstream_link(row.Text(4));
   finding.set_duplicate_of(row.Text(5));
@@ -194,24 +198,71 @@ absl::StatusOr<v1::Finding> ReadFinding(Database& db, std::string_view prefix) {
   return finding;
 }
 
-absl::StatusOr<std::vector<Example>> ReadExamples(Database& db, const std::string& id) {
-  ABSL_ASSIGN_OR_RETURN(const auto rows,
+absl::StatusOr<v1::StoredFinding> ReadStoredFinding(Database& db, std::string_view prefix) {
+  v1::StoredFinding stored;
+  ABSL_ASSIGN_OR_RETURN(*stored.mutable_finding(), ReadFinding(db, prefix));
+  const std::string& id = stored.finding().id();
+  ABSL_ASSIGN_OR_RETURN(
+      const auto triggers,
+      db.Query("SELECT json FROM triggers WHERE finding = ? ORDER BY rowid", {id}));
+  for (const Database::Row& row : triggers) {
+    ABSL_RETURN_IF_ERROR(FromColumn(row.Text(0), *stored.add_triggers()));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto examples,
                         db.Query("SELECT json, backend, runs, failed_runs FROM examples "
                                  "WHERE finding = ? ORDER BY flaws, size, rowid",
                                  {id}));
-  std::vector<Example> examples;
-  for (const Database::Row& row : rows) {
-    ABSL_ASSIGN_OR_RETURN(Case c, ReadCaseJson(row.Text(0)));
-    examples.push_back({std::move(c), row.Text(1), row.Int(2), row.Int(3)});
+  for (const Database::Row& row : examples) {
+    ABSL_ASSIGN_OR_RETURN(const Case c, ReadCaseJson(row.Text(0)));
+    v1::StoredFinding::Example& example = *stored.add_examples();
+    *example.mutable_case_() = ToProto(c);
+    example.set_backend(row.Text(1));
+    example.set_runs(static_cast<int>(row.Int(2)));
+    example.set_failed_runs(static_cast<int>(row.Int(3)));
   }
-  return examples;
+  return stored;
+}
+
+absl::Status DumpFindings(Database& db, const v1::DumpFindingsRequest& request,
+                          v1::DumpFindingsResponse& response) {
+  ABSL_ASSIGN_OR_RETURN(
+      const auto rows,
+      db.Query("SELECT id, family FROM findings WHERE id > ? ORDER BY id", {request.after()}));
+  size_t bytes = 0;
+  for (const Database::Row& row : rows) {
+    if (!request.families().empty() && std::ranges::count(request.families(), row.Text(1)) == 0) {
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(v1::StoredFinding stored, ReadStoredFinding(db, row.Text(0)));
+    bytes += stored.ByteSizeLong();
+    *response.add_findings() = std::move(stored);
+    if (bytes >= kPageBytes) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CountFindings(Database& db, v1::CountFindingsResponse& response) {
+  ABSL_ASSIGN_OR_RETURN(
+      const auto counts,
+      db.Query("SELECT family, verdict, status, count(*) FROM findings GROUP BY 1, 2, 3"));
+  for (const Database::Row& row : counts) {
+    v1::CountFindingsResponse::Count& count = *response.add_counts();
+    count.set_backend_family(row.Text(0));
+    count.set_verdict(VerdictOf(row.Text(1)));
+    count.set_status(row.Text(2));
+    count.set_findings(row.Int(3));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto times,
+                        db.Query("SELECT family, max(time) FROM announcements GROUP BY 1"));
+  for (const Database::Row& row : times) (*response.mutable_last_new())[row.Text(0)] = row.Int(1);
+  return absl::OkStatus();
 }
 
 absl::Status GetFinding(Database& db, const std::string& prefix, v1::GetFindingResponse& response) {
-  ABSL_ASSIGN_OR_RETURN(*response.mutable_finding(), ReadFinding(db, prefix));
+  ABSL_ASSIGN_OR_RETURN(const v1::StoredFinding stored, ReadStoredFinding(db, prefix));
+  *response.mutable_finding() = stored.finding();
   const std::string& id = response.finding().id();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Example> examples, ReadExamples(db, id));
-  for (const Example& example : examples) *response.add_examples() = ToProto(example.value);
+  for (const auto& example : stored.examples()) *response.add_examples() = example.case_();
   ABSL_RETURN_IF_ERROR(ReadHistory(db, id, response));
   return ReadVersions(db, id, response);
 }

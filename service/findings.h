@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/case.h"
 #include "opdiff/v1/triage.pb.h"
 #include "service/database.h"
 
@@ -26,17 +25,12 @@ absl::StatusOr<std::string> ResolveId(Database& db, std::string_view prefix);
 // A finding with its explanation, by its id or the beginning of it.
 absl::StatusOr<v1::Finding> ReadFinding(Database& db, std::string_view prefix);
 
-struct Example {
-  Case value;
-  // That it failed on.
-  std::string backend;
-  // As in opdiff.v1.Explanation.
-  int64_t runs = 0;
-  int64_t failed_runs = 0;
-};
+absl::StatusOr<v1::StoredFinding> ReadStoredFinding(Database& db, std::string_view prefix);
 
-// The one that the finding describes comes first.
-absl::StatusOr<std::vector<Example>> ReadExamples(Database& db, const std::string& id);
+absl::Status DumpFindings(Database& db, const v1::DumpFindingsRequest& request,
+                          v1::DumpFindingsResponse& response);
+
+absl::Status CountFindings(Database& db, v1::CountFindingsResponse& response);
 
 // All but `expected`, which service/expected.h adds.
 absl::Status GetFinding(Database& db, const std::string& prefix, v1::GetFindingResponse& response);

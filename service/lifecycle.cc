@@ -8,6 +8,7 @@
 #include "backends/names.h"
 #include "fuzzers/triage/probe.h"
 #include "re2/re2.h"
+#include "service/announcements.h"
 #include "service/findings.h"
 #include "service/gate.h"
 #include "service/versions.h"
@@ -178,6 +179,7 @@ absl::StatusOr<bool> Regress(Database& db, const std::string& id,
   std::string note = "fails again on " + BackendAndVersion(failure);
   if (failure.finding_id() != id) note += ", as its duplicate " + failure.finding_id();
   ABSL_RETURN_IF_ERROR(SetStatus(db, id, "regressed", note, failure.time()));
+  ABSL_RETURN_IF_ERROR(Announce(db, id, "regressed", failure.time()));
   return true;
 }
 

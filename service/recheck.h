@@ -1,16 +1,28 @@
-// Replays findings on today's backends.
+// What replaying a finding does to its status.
 #pragma once
 
-#include "absl/functional/function_ref.h"
+#include <functional>
+#include <string>
+#include <vector>
+
 #include "opdiff/v1/triage.pb.h"
 #include "service/backend_pool.h"
 #include "service/state.h"
 
 namespace opdiff {
 
-// Each finding's results are stored as soon as it is done, and `cancelled` is asked before the
-// next.
+struct Settled {
+  // A backend of its family still has it.
+  bool shown = false;
+  bool regressed = false;
+};
+
+// Keeps one finding's results, inside the caller's transaction, and fills in their time and status.
+absl::StatusOr<Settled> Settle(Database& db, const std::string& id, int64_t now,
+                               std::vector<v1::VersionResult>& results);
+
+// On the server's own backends. Each finding's results are stored as soon as it is done.
 absl::Status Recheck(State& state, BackendPool& pool, const v1::RecheckRequest& request,
-                     absl::FunctionRef<bool()> cancelled, v1::RecheckResponse& response);
+                     const std::function<bool()>& cancelled, v1::RecheckResponse& response);
 
 }  // namespace opdiff

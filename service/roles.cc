@@ -29,16 +29,25 @@ constexpr Rule kRules[] = {
 
     {"/opdiff.v1.Campaigns/GetCampaign", Role::kRead},
     {"/opdiff.v1.Campaigns/ListTriggers", Role::kRead},
+    {"/opdiff.v1.Campaigns/ListCampaigns", Role::kRead},
+    {"/opdiff.v1.Campaigns/GetCorpus", Role::kRead},
     {"/opdiff.v1.Campaigns/CreateCampaign", Role::kSubmit},
+    {"/opdiff.v1.Campaigns/Lease", Role::kSubmit},
+    {"/opdiff.v1.Campaigns/RenewLease", Role::kSubmit},
     {"/opdiff.v1.Campaigns/Report", Role::kSubmit},
+    {"/opdiff.v1.Campaigns/UpdateCampaign", Role::kAdmin},
 
     {"/opdiff.v1.Triage/ListFindings", Role::kRead},
     {"/opdiff.v1.Triage/GetFinding", Role::kRead},
     {"/opdiff.v1.Triage/GetMatrix", Role::kRead},
     {"/opdiff.v1.Triage/ExportFinding", Role::kRead},
+    {"/opdiff.v1.Triage/DumpFindings", Role::kRead},
+    {"/opdiff.v1.Triage/CountFindings", Role::kRead},
     {"/opdiff.v1.Triage/Submit", Role::kSubmit},
     {"/opdiff.v1.Triage/UpdateFinding", Role::kAdmin},
     {"/opdiff.v1.Triage/Recheck", Role::kAdmin},
+
+    {"/opdiff.v1.Storage/Backup", Role::kAdmin},
 
     {"/opdiff.v1.Tokens/CreateToken", Role::kAdmin},
     {"/opdiff.v1.Tokens/ListTokens", Role::kAdmin},

@@ -36,6 +36,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   server->services_.push_back(MakeCheckerService(server->state_, server->pool_, server->workload_));
   server->services_.push_back(MakeTriageService(server->state_, server->pool_, server->workload_));
   server->services_.push_back(MakeCampaignsService(server->state_));
+  server->services_.push_back(MakeStorageService(server->state_));
   server->services_.push_back(MakeTokensService(server->state_));
 
   static std::once_flag plugins;

@@ -1,4 +1,4 @@
-// The opdiff server: Backend, Checker, Triage, Campaigns and Tokens, with health checks and
+// The opdiff server: the services of proto/, with health checks and
 // reflection.
 #pragma once
 
@@ -38,6 +38,7 @@ class Server {
   // `access` has admitted that.
   std::shared_ptr<grpc::Channel> Channel(const std::string& token = "") const;
 
+  State& state() { return state_; }
   Access& access() const { return *access_; }
 
   // The TCP port, which the system picks when `listen` ends in ":0".

@@ -16,5 +16,6 @@ std::unique_ptr<grpc::Service> MakeCheckerService(State& state, BackendPool& poo
 std::unique_ptr<grpc::Service> MakeTriageService(State& state, BackendPool& pool,
                                                  Workload& workload);
 std::unique_ptr<grpc::Service> MakeCampaignsService(State& state);
+std::unique_ptr<grpc::Service> MakeStorageService(State& state);
 
 }  // namespace opdiff

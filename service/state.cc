@@ -113,13 +113,100 @@ constexpr char kVersion1[] = R"sql(
   ) STRICT;
   CREATE INDEX follow_ups_by_lead ON follow_ups (lead, verdict);
 
+  -- New and regressed findings, for the webhook.
+  CREATE TABLE announcements (
+    id INTEGER PRIMARY KEY,
+    finding TEXT NOT NULL,      -- It may have been merged since.
+    family TEXT NOT NULL,
+    event TEXT NOT NULL,
+    time INTEGER NOT NULL
+  ) STRICT;
+
+  -- One row, from the first time that there is a webhook.
+  CREATE TABLE webhook (
+    delivered INTEGER NOT NULL  -- The last announcement.
+  ) STRICT;
+
+  CREATE TABLE corpora (
+    id INTEGER PRIMARY KEY,
+    generator TEXT NOT NULL UNIQUE,  -- The part of opdiff.v1.CampaignSettings that decides cases.
+    entries INTEGER NOT NULL DEFAULT 0,
+    bytes INTEGER NOT NULL DEFAULT 0,
+    merged_entries INTEGER NOT NULL DEFAULT 0,  -- As the last merge left it.
+    campaign INTEGER,           -- These two name the slice that is to merge it.
+    slice INTEGER
+  ) STRICT;
+
+  CREATE TABLE corpus_entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    corpus INTEGER NOT NULL REFERENCES corpora,
+    digest TEXT NOT NULL,       -- SHA-256, in hexadecimal.
+    input BLOB NOT NULL,        -- opdiff.v1.Case.
+    UNIQUE (corpus, digest)
+  ) STRICT;
+  CREATE INDEX corpus_entries_in_order ON corpus_entries (corpus, id);
+
   CREATE TABLE campaigns (
     id INTEGER PRIMARY KEY,
     started INTEGER NOT NULL,
-    settings TEXT NOT NULL,     -- opdiff.v1.CampaignSettings.
+    settings TEXT NOT NULL,     -- opdiff.v1.CampaignSettings, which the next three repeat.
+    reserved INTEGER NOT NULL,
+    max_cases INTEGER NOT NULL,
+    max_seconds INTEGER NOT NULL,
+    corpus INTEGER NOT NULL REFERENCES corpora,
+    state TEXT NOT NULL DEFAULT 'running',  -- As it was last set. It may have finished by itself.
+    slices INTEGER NOT NULL DEFAULT 0,
+    seconds INTEGER NOT NULL DEFAULT 0,     -- That it ran before its last pause.
+    since INTEGER,                          -- Its first lease after that.
     cases INTEGER NOT NULL DEFAULT 0,
     output_elements INTEGER NOT NULL DEFAULT 0,
-    decisive_elements INTEGER NOT NULL DEFAULT 0
+    decisive_elements INTEGER NOT NULL DEFAULT 0,
+    coverage INTEGER NOT NULL DEFAULT 0,
+    reported_ms INTEGER NOT NULL,
+    sample_ms INTEGER NOT NULL              -- Between its samples.
+  ) STRICT;
+
+  CREATE TABLE samples (
+    campaign INTEGER NOT NULL REFERENCES campaigns,
+    time_ms INTEGER NOT NULL,
+    cases INTEGER NOT NULL,
+    output_elements INTEGER NOT NULL,
+    decisive_elements INTEGER NOT NULL,
+    coverage INTEGER NOT NULL,
+    findings INTEGER NOT NULL,
+    PRIMARY KEY (campaign, time_ms)
+  ) STRICT, WITHOUT ROWID;
+
+  -- Each with its last lease on the campaign.
+  CREATE TABLE workers (
+    campaign INTEGER NOT NULL REFERENCES campaigns,
+    name TEXT NOT NULL,
+    slice INTEGER NOT NULL,
+    expires INTEGER NOT NULL,   -- 0 once it is given back.
+    contact INTEGER NOT NULL,
+    backends TEXT NOT NULL,     -- opdiff.v1.Worker, with only that field.
+    slices INTEGER NOT NULL DEFAULT 1,
+    cases INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (name, campaign),
+    UNIQUE (campaign, slice)
+  ) STRICT;
+
+  -- Versions of backends that workers have had.
+  CREATE TABLE builds (
+    backend TEXT NOT NULL,
+    version TEXT NOT NULL,
+    campaign INTEGER,           -- These two name the slice that is to recheck its findings.
+    slice INTEGER,
+    rechecked INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (backend, version)
+  ) STRICT;
+
+  -- Each one's last report.
+  CREATE TABLE reporters (
+    name TEXT PRIMARY KEY,
+    sequence INTEGER NOT NULL,
+    response TEXT NOT NULL,     -- opdiff.v1.ReportResponse.
+    time INTEGER NOT NULL
   ) STRICT;
 
   CREATE TABLE campaign_findings (
@@ -147,8 +234,6 @@ constexpr char kVersion1[] = R"sql(
     revoked INTEGER NOT NULL DEFAULT 0
   ) STRICT;
 )sql";
-
-constexpr char kFile[] = "opdiff.db";
 
 absl::StatusOr<Database> Open(const std::string& path) { return Database::Open(path, {kVersion1}); }
 
@@ -183,6 +268,13 @@ absl::Status State::Read(absl::FunctionRef<absl::Status(Database&)> body) {
   absl::Status status = body(*reader_);
   status.Update(reader_->Execute("ROLLBACK"));
   return status;
+}
+
+absl::Status State::CopyTo(const std::filesystem::path& file) {
+  if (Absent()) return absl::NotFoundError(absl::StrCat(folder_.string(), " has no ", kFile));
+  // Its own, so that it holds up no reader.
+  ABSL_ASSIGN_OR_RETURN(Database source, Open(folder_ / kFile));
+  return source.CopyTo(file);
 }
 
 bool State::Absent() {

@@ -19,6 +19,8 @@ namespace opdiff {
 // leave nothing behind.
 class State {
  public:
+  static constexpr char kFile[] = "opdiff.db";
+
   explicit State(std::filesystem::path folder, std::function<absl::Time()> clock = absl::Now)
       : folder_(std::move(folder)), clock_(std::move(clock)) {}
 
@@ -29,11 +31,15 @@ class State {
   // one up. A state that does not exist reads as empty.
   absl::Status Read(absl::FunctionRef<absl::Status(Database&)> body);
 
+  // Writes a snapshot of the database to a new file.
+  absl::Status CopyTo(const std::filesystem::path& file);
+
   // Whether nothing was ever stored. Much quicker than reading an empty state.
   bool Absent();
 
   // Seconds since the Unix epoch.
   int64_t Now() const { return absl::ToUnixSeconds(clock_()); }
+  absl::Time Clock() const { return clock_(); }
 
  private:
   const std::filesystem::path folder_;

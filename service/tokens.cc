@@ -71,7 +71,7 @@ class TokensService final : public v1::Tokens::Service {
     return ToGrpc(state_.With([&](Database& db) -> absl::Status {
       ABSL_RETURN_IF_ERROR(db.Execute(
           "INSERT INTO tokens (id, hash, team, role, created) VALUES (?, ?, ?, ?, ?)",
-          {id, TokenHash(response->secret()), request->team(), request->role(), state_.Now()}));
+          {id, Sha256(response->secret()), request->team(), request->role(), state_.Now()}));
       return GetToken(db, id, *response->mutable_token());
     }));
   }
@@ -112,9 +112,9 @@ std::string RandomSecret() {
 }
 
 // A secret of 256 random bits cannot be guessed, so it needs neither a salt nor a slow hash.
-std::string TokenHash(std::string_view secret) {
+std::string Sha256(std::string_view bytes) {
   Bits256 digest;
-  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), digest.data());
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
   return Hex(digest);
 }
 
@@ -125,7 +125,7 @@ absl::StatusOr<bool> HasIssuedTokens(Database& db) {
 
 absl::StatusOr<Caller> FindCaller(Database& db, std::string_view secret) {
   ABSL_ASSIGN_OR_RETURN(const auto rows,
-                        db.Query(absl::StrCat(kSelect, "WHERE hash = ?"), {TokenHash(secret)}));
+                        db.Query(absl::StrCat(kSelect, "WHERE hash = ?"), {Sha256(secret)}));
   if (rows.empty()) return absl::UnauthenticatedError("the server does not know this token");
   const v1::Token token = TokenOf(rows[0]);
   if (token.revoked() != 0) {

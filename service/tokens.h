@@ -14,8 +14,8 @@ namespace opdiff {
 // 256 random bits, in hexadecimal.
 std::string RandomSecret();
 
-// What is stored of a token.
-std::string TokenHash(std::string_view secret);
+// In hexadecimal. It is all that is stored of a token.
+std::string Sha256(std::string_view bytes);
 
 // Whether the state has ever had a token. Revoked ones count.
 absl::StatusOr<bool> HasIssuedTokens(Database& db);

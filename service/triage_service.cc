@@ -52,6 +52,17 @@ class TriageService final : public v1::Triage::Service {
     return ToGrpc(state_.Read([&](Database& db) { return opdiff::GetMatrix(db, *response); }));
   }
 
+  grpc::Status DumpFindings(grpc::ServerContext*, const v1::DumpFindingsRequest* request,
+                            v1::DumpFindingsResponse* response) override {
+    return ToGrpc(
+        state_.Read([&](Database& db) { return opdiff::DumpFindings(db, *request, *response); }));
+  }
+
+  grpc::Status CountFindings(grpc::ServerContext*, const v1::CountFindingsRequest*,
+                             v1::CountFindingsResponse* response) override {
+    return ToGrpc(state_.Read([&](Database& db) { return opdiff::CountFindings(db, *response); }));
+  }
+
   grpc::Status Submit(grpc::ServerContext* context, const v1::SubmitRequest* request,
                       v1::SubmitResponse* response) override {
     return workload_.Serve(*context, *request, request->cases_size(), [&] {

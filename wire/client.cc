@@ -91,6 +91,10 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> DialServer(const std::string& add
                    ", which is beyond loopback; give --ca for TLS");
   }
   grpc::ChannelArguments arguments = ClientArguments();
+  // A worker finds a restarted server at once, and notices one whose machine has vanished. gRPC's
+  // servers refuse pings that are less than five minutes apart.
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 360'000);
   // Otherwise $http_proxy would carry the call, and its token, off this machine.
   if (IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   return hooks::CreateCustomChannelWithInterceptors(address, credentials, arguments,

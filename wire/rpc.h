@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/time/clock.h"
 #include "core/status.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
@@ -15,6 +16,10 @@ namespace opdiff {
 // Abseil and gRPC number their codes alike.
 inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), ToUtf8(status.message())};
+}
+
+inline absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 
 // Takes responses of any size: core/limits.h already bounds a case.
@@ -33,12 +38,14 @@ template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> Rpc(const std::shared_ptr<grpc::Channel>& channel,
                              grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                           Response*),
-                             const Request& request) {
+                             const Request& request,
+                             absl::Duration timeout = absl::InfiniteDuration()) {
   grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   Response response;
   const grpc::Status status = (Stub(channel).*method)(&context, request, &response);
   if (status.ok()) return response;
-  return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  return FromGrpc(status);
 }
 
 }  // namespace opdiff

@@ -1,4 +1,6 @@
 // Draws the page that the address names, and handles what all pages share: links, keys and drops.
+import { campaignPage } from "./campaign.js";
+import { campaignsPage } from "./campaigns.js";
 import { emptyState, fill, h, navigate, problem, setTitle } from "./dom.js";
 import { findingPage } from "./finding.js";
 import { listPage } from "./list.js";
@@ -7,7 +9,14 @@ import { loadSession, signInPage } from "./session.js";
 import { submitFiles, submitPage } from "./submit.js";
 
 const main = document.querySelector("main");
-const PAGES = { "": listPage, finding: findingPage, matrix: matrixPage, submit: submitPage };
+const PAGES = {
+  "": listPage,
+  campaign: campaignPage,
+  campaigns: campaignsPage,
+  finding: findingPage,
+  matrix: matrixPage,
+  submit: submitPage,
+};
 
 // A page is a function of the rest of the path. It resolves to its content and, if it can follow
 // a change of the query without being drawn anew, a function `update`.

@@ -35,6 +35,8 @@ class Reducer {
   // explains better than the backend does.
   std::optional<v1::Failure> Reduce(const Suspect& suspect, Backend& backend) const;
 
+  bool cancelled() const { return cancelled_(); }
+
   // Whether Reduce also tries a failure on other versions of the backend.
   bool HasOtherVersions(const BackendInfo& backend) const;
 

@@ -108,6 +108,11 @@ void Triager::Handle(const Oracle& oracle, const Judgement& judgement, Backend& 
   const absl::Time start = absl::Now();
   const std::optional<v1::Failure> failure = reducer_.Reduce(suspect, backend);
   if (known != nullptr) sampling_time_ += absl::Now() - start;
+  // Half shrunk, a sample could pass for a new finding.
+  if (known != nullptr && reducer_.cancelled()) {
+    ++hits_[known->message.finding_id()];
+    return;
+  }
   if (!failure) return;
   v1::KnownTrigger learnt;
   learnt.set_finding_id(file_(*failure));

@@ -1,0 +1,21 @@
+// The file of accepted findings, which docs/jobs.md describes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/status.h"
+#include "opdiff/v1/finding.pb.h"
+
+namespace opdiff::cli {
+
+struct Accepted {
+  // With one example.
+  v1::StoredFinding stored;
+  // The reviewer's own words.
+  std::string note;
+};
+
+absl::StatusOr<std::vector<Accepted>> ReadBaseline(const std::string& path);
+
+}  // namespace opdiff::cli

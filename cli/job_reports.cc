@@ -1,0 +1,107 @@
+#include "cli/job_reports.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "cli/commands.h"
+#include "cli/findings.h"
+#include "re2/re2.h"
+#include "service/markdown.h"
+#include "wire/messages.h"
+
+namespace opdiff::cli {
+namespace {
+
+// GitHub shows a summary of up to 1 MiB.
+constexpr size_t kMaxExplained = 50;
+constexpr size_t kMaxListed = 500;
+
+std::string Xml(std::string_view raw) {
+  static const LazyRE2 kForbidden = {R"([\x00-\x08\x0b-\x1f\x{fffe}\x{ffff}])"};
+  std::string text = ToUtf8(raw);
+  RE2::GlobalReplace(&text, *kForbidden, " ");
+  return absl::StrReplaceAll(text,
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
+}
+
+// Why it does or does not fail the job.
+std::string Standpoint(const Standing& standing, const v1::Finding& finding) {
+  if (standing.IsNew(finding)) return finding.status() == "regressed" ? "regressed" : "new";
+  if (standing.accepted && standing.accepted->contains(finding.id())) return "in the baseline";
+  return finding.status() == "new" || finding.status() == "regressed" ? "seen before"
+                                                                      : finding.status();
+}
+
+std::string Item(const Standing& standing, const v1::Finding& finding) {
+  return absl::StrCat("`", finding.id(), "` ", markdown::Inline(finding.title()), " (",
+                      markdown::Inline(Standpoint(standing, finding)), ")");
+}
+
+}  // namespace
+
+std::string JUnitReport(const Standing& standing) {
+  const double seconds = absl::ToDoubleSeconds(standing.elapsed);
+  const std::string caveats = Xml(absl::StrJoin(standing.caveats, "\n"));
+  std::string tests = absl::StrFormat(
+      "    <testcase classname=\"opdiff\" name=\"campaign\" time=\"%.1f\">%s"
+      "<system-out>%s\n%s</system-out></testcase>\n",
+      seconds,
+      standing.incomplete
+          ? absl::StrCat("<error message=\"a backend was unavailable\">", caveats, "</error>")
+          : "",
+      Xml(standing.Progress()), caveats);
+  int failures = 0;
+  for (const v1::Finding& finding : standing.findings) {
+    const std::string why = Xml(Standpoint(standing, finding));
+    const bool fails = standing.FailsTheJob(finding);
+    failures += fails ? 1 : 0;
+    absl::StrAppend(&tests, "    <testcase classname=\"opdiff.", Xml(finding.backend_family()),
+                    "\" name=\"", Xml(finding.id()), " ", Xml(finding.title()), "\">",
+                    fails ? absl::StrCat("<failure type=\"", VerdictName(finding.verdict()),
+                                         "\" message=\"", why, ": ", Xml(finding.title()), "\">",
+                                         Xml(finding.detail()), "</failure>")
+                          : absl::StrCat("<skipped message=\"", why, "\"/>"),
+                    "</testcase>\n");
+  }
+  return absl::StrFormat(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"opdiff\" tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"%d\" "
+      "time=\"%.1f\">\n%s  </testsuite>\n</testsuites>\n",
+      standing.findings.size() + 1, failures, standing.incomplete ? 1 : 0,
+      standing.findings.size() - failures, seconds, tests);
+}
+
+std::string MarkdownSummary(const Standing& standing) {
+  const int status = standing.ExitStatus();
+  const v1::CampaignSettings& settings = standing.campaign.settings();
+  std::string text =
+      absl::StrCat("## opdiff: ",
+                   status == kExitFailure ? "failed"
+                   : status == 0          ? "passed"
+                                          : "incomplete",
+                   "\n\n", markdown::Inline(absl::StrJoin(settings.backends(), ", ")),
+                   " with `--seed ", settings.seed(), "`: ", standing.Progress(), ".\n\n");
+  for (const std::string& caveat : standing.caveats) {
+    absl::StrAppend(&text, "- **Not covered:** ", markdown::Inline(caveat), "\n\n");
+  }
+  std::vector<std::string> rest;
+  size_t explained = 0;
+  for (const v1::Finding& finding : standing.findings) {
+    const bool urgent = standing.FailsTheJob(finding) || standing.IsNew(finding);
+    if (urgent && explained++ < kMaxExplained) {
+      absl::StrAppend(&text, "### ", Item(standing, finding), "\n\n",
+                      markdown::Quote(finding.detail()));
+    } else {
+      rest.push_back("- " + Item(standing, finding) + "\n");
+    }
+  }
+  if (explained > 0)
+    text += "`opdiff findings export ID --out DIR` writes a script that shows one.\n\n";
+  if (rest.empty()) return text;
+  const size_t count = rest.size();
+  rest.resize(std::min(count, kMaxListed));
+  return absl::StrCat(text, "<details><summary>", count, " other findings</summary>\n\n",
+                      absl::StrJoin(rest, ""), "\n</details>\n");
+}
+
+}  // namespace opdiff::cli

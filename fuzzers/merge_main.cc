@@ -1,0 +1,22 @@
+// A plain libFuzzer program with the harness's coverage and no backend, for `-merge=1`.
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "checker/oracle.h"
+#include "fuzzers/features.h"
+#include "fuzzers/libfuzzer.h"
+
+namespace opdiff {
+
+extern "C" int LLVMFuzzerInitialize(int*, char***) { return prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  if (std::optional<Case> c = ParseInput(data, size)) {
+    const Oracle oracle(*std::move(c));
+    if (oracle.status().ok()) CountFeatures(oracle.subject(), oracle.values(), feature_counters);
+  }
+  return 0;
+}
+
+}  // namespace opdiff

@@ -43,8 +43,9 @@ def main() -> None:
         urls = {}
         for size in SIZES:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            address, urls[size] = stack.enter_context(serve(folder, PROGRAM))
-            report(address, [failure(number + 1) for number in range(size)])
+            server = stack.enter_context(serve(folder, PROGRAM))
+            urls[size] = server.url
+            report(server.grpc, [failure(number + 1) for number in range(size)])
         page = stack.enter_context(chromium()).new_page()
         page.add_init_script(STOPWATCH)
         print(f"{'':16}" + "".join(f"{size:>10,}   " for size in SIZES) + "  ratio")

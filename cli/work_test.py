@@ -175,8 +175,10 @@ def test_a_full_disk_stops_a_job_and_keeps_the_database(opdiff):
     """On a real file system of 1 MiB, which needs a mount namespace."""
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("this machine gives no mount namespace")
-    script = """mkdir small && mount -t tmpfs -o size=1m none small && opdiff campaigns create --state small
-        opdiff fuzz --backends highway --time 10m --state small; status=$?; cp -r small .opdiff; exit $status"""
+    script = """mkdir small && mount -t tmpfs -o size=1m none small
+        opdiff campaigns create --state small
+        opdiff fuzz --backends highway --time 10m --state small
+        status=$?; cp -r small .opdiff; exit $status"""
     done = subprocess.run(
         ["unshare", "-rm", "sh", "-c", script], cwd=opdiff.folder, capture_output=True, text=True
     )

@@ -9,8 +9,6 @@ from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
-
 from dashboards.testing import call, failure, report
 
 HOSTILE = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>\"'&amp;"

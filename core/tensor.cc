@@ -16,6 +16,20 @@ namespace opdiff {
 
 static_assert(std::endian::native == std::endian::little, "tensor bytes are stored as they travel");
 
+namespace {
+
+constexpr size_t kLargeBytes = 4096;
+
+// Large tensors start on a cache line, so that no vector straddles two.
+std::shared_ptr<std::byte[]> Allocate(size_t bytes) {
+  if (bytes < kLargeBytes) return std::shared_ptr<std::byte[]>(new std::byte[bytes]);
+  constexpr std::align_val_t kLine{64};
+  return {static_cast<std::byte*>(operator new(bytes, kLine)),
+          [](std::byte* data) { operator delete(data, kLine); }};
+}
+
+}  // namespace
+
 int64_t ElementCount(absl::Span<const int64_t> dims) {
   int64_t count = 1;
   for (int64_t dim : dims) count *= dim;
@@ -44,11 +58,20 @@ std::string ToString(const TensorType& type) {
   return absl::StrCat(Name(type.dtype), ToString(type.dims));
 }
 
-Tensor::Tensor(DType dtype, Dims dims) : type_{dtype, std::move(dims)} {
-  CHECK_OK(CheckDims(type_.dims));
-  size_ = ElementCount(type_.dims);
-  data_.reset(new std::byte[ByteSize()]());
+Tensor::Tensor(DType dtype, Dims dims) : Tensor(Unwritten({dtype, std::move(dims)})) { SetZeros(); }
+
+Tensor Tensor::Unwritten(TensorType type) {
+  CHECK_OK(CheckDims(type.dims));
+  const int64_t size = ElementCount(type.dims);
+  Tensor tensor(std::move(type), size);
+  if (tensor.ByteSize() < kLargeBytes) std::memset(tensor.data_.get(), 0xc5, tensor.ByteSize());
+  return tensor;
 }
+
+Tensor::Tensor(TensorType type, int64_t size)
+    : type_(std::move(type)), size_(size), data_(Allocate(ByteSize())) {}
+
+void Tensor::SetZeros() { std::ranges::fill(MutableElements<std::byte>(), std::byte{0}); }
 
 absl::StatusOr<Tensor> Tensor::FromBytes(DType dtype, Dims dims, std::string_view bytes) {
   ABSL_RETURN_IF_ERROR(CheckDims(dims));
@@ -57,7 +80,7 @@ absl::StatusOr<Tensor> Tensor::FromBytes(DType dtype, Dims dims, std::string_vie
     return Invalid(bytes.size(), " bytes for ", Name(dtype), ToString(dims), "; expected ",
                    expected);
   }
-  Tensor tensor(dtype, std::move(dims));
+  Tensor tensor = Unwritten({dtype, std::move(dims)});
   const absl::Span<char> data = tensor.MutableElements<char>();
   std::copy(bytes.begin(), bytes.end(), data.begin());
   if (dtype == DType::kBool) {
@@ -102,7 +125,12 @@ std::vector<double> Tensor::Floats() const {
 
 std::vector<int64_t> Tensor::Ints() const {
   std::vector<int64_t> values(size_);
-  for (int64_t i = 0; i < size_; ++i) values[i] = static_cast<int64_t>(Int(i));
+  VisitStorage(dtype(), [&]<typename T>() {
+    CHECK(std::is_integral_v<T> || size_ == 0) << "Ints() on " << Name(dtype());
+    if constexpr (std::is_integral_v<T>) {
+      std::copy_n(reinterpret_cast<const T*>(data_.get()), size_, values.begin());
+    }
+  });
   return values;
 }
 
@@ -151,7 +179,7 @@ Tensor Tensor::Reshaped(Dims dims) const {
 std::byte* Tensor::MutableData() {
   if (data_.use_count() > 1) {
     const std::shared_ptr<std::byte[]> shared = std::move(data_);
-    data_.reset(new std::byte[ByteSize()]);
+    data_ = Allocate(ByteSize());
     std::memcpy(data_.get(), shared.get(), ByteSize());
   }
   return data_.get();

@@ -46,6 +46,10 @@ class Tensor {
   Tensor(DType dtype, Dims dims);
   explicit Tensor(const TensorType& type) : Tensor(type.dtype, type.dims) {}
 
+  // For a caller that writes every element. A small one holds a pattern that shows any that it
+  // misses.
+  static Tensor Unwritten(TensorType type);
+
   // From little-endian elements. Checks the dimensions and the length.
   static absl::StatusOr<Tensor> FromBytes(DType dtype, Dims dims, std::string_view bytes);
 
@@ -70,6 +74,8 @@ class Tensor {
   // which saturates, with NaN as 0. A bool stores whether the value is nonzero.
   void SetFloat(int64_t i, double value);
   void SetInt(int64_t i, Int128 value);
+
+  void SetZeros();
 
   // Copies the bits of element `j` of a tensor of the same type.
   void CopyElement(int64_t i, const Tensor& from, int64_t j);
@@ -96,6 +102,8 @@ class Tensor {
   }
 
  private:
+  Tensor(TensorType type, int64_t size);
+
   size_t ByteSize() const { return size_ * SizeOf(type_.dtype); }
   std::byte* MutableData();
 

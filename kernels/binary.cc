@@ -32,34 +32,40 @@ void DivideScalars(const Block& block) {
   }
 }
 
-template <typename T>
+template <typename T, typename Stored = T>
 void Compute(Binary function, const Block& block) {
   using V = hn::Vec<BlockTag<T>>;
   switch (function) {
     case Binary::kAdd:
-      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Add(a, b); });
+      return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR { return hn::Add(a, b); });
     case Binary::kSub:
-      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Sub(a, b); });
+      return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR { return hn::Sub(a, b); });
     case Binary::kMul:
-      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Mul(a, b); });
+      return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR { return hn::Mul(a, b); });
     case Binary::kDiv:
       if constexpr (std::is_integral_v<T> || HWY_TARGET == HWY_EMU128) {
         return DivideScalars<T>(block);
       } else {
-        return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Div(a, b); });
+        return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR { return hn::Div(a, b); });
       }
     case Binary::kMax:
-      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Max(a, b); });
+      return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR { return hn::Max(a, b); });
     case Binary::kMin:
-      return MapPairs<T>(block, [](V a, V b) HWY_ATTR { return hn::Min(a, b); });
+      return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR { return hn::Min(a, b); });
     case Binary::kPRelu:
-      return MapPairs<T>(block, [](V a, V b) HWY_ATTR {
+      return MapPairs<T, Stored>(block, [](V a, V b) HWY_ATTR {
         return hn::IfThenElse(hn::Lt(a, hn::Zero(BlockTag<T>())), hn::Mul(a, b), a);
       });
   }
 }
 
+// Whether a loop can convert float16 as it goes.
+bool HasFloat16() { return HWY_TARGET <= HWY_AVX2; }
+
 void BinaryBlock(Binary function, DType dtype, const Block& block) {
+  if constexpr (HWY_TARGET <= HWY_AVX2) {
+    if (dtype == DType::kFloat16) return Compute<float, hwy::float16_t>(function, block);
+  }
   VisitStorage(dtype, [&]<typename T>() HWY_ATTR {
     if constexpr (std::is_same_v<T, bool>) {
       Compute<uint8_t>(function, block);
@@ -76,15 +82,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opdiff::kernels {
 
+HWY_EXPORT(HasFloat16);
 HWY_EXPORT(BinaryBlock);
 
 Tensor Apply(Binary function, const Tensor& a, const Tensor& b, const Dims& dims) {
-  const Tensor operands[] = {Widen(a), Widen(b)};
-  Tensor y(operands[0].dtype(), dims);
-  ForEachBlock(operands, y, [&](const Block& block) {
-    OPDIFF_DISPATCH(BinaryBlock)(function, y.dtype(), block);
+  Tensor y = Tensor::Unwritten({a.dtype(), dims});
+  const bool native =
+      a.dtype() == DType::kFloat16 && b.dtype() == a.dtype() && OPDIFF_DISPATCH(HasFloat16)();
+  (native ? ForEachBlock : ForEachWideBlock)({a, b}, y, [&](const Block& block) {
+    OPDIFF_DISPATCH(BinaryBlock)(function, native ? a.dtype() : Widened(a.dtype()), block);
   });
-  return Narrow(y, a.dtype());
+  return y;
 }
 
 }  // namespace opdiff::kernels

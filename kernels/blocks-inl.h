@@ -17,15 +17,25 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename T>
 using BlockTag = hn::CappedTag<T, kBlockMultiple>;
 
-// output = f(first input, second input), a vector at a time.
-template <typename T, typename F>
+// output = f(first input, second input), a vector of T at a time. All three hold Stored, which may
+// be a 16-bit float.
+template <typename T, typename Stored = T, typename F>
 void MapPairs(const Block& block, F f) {
   const BlockTag<T> d;
-  const T* a = block.in<T>(0);
-  const T* b = block.in<T>(1);
-  T* y = block.out<T>();
+  const hn::Rebind<Stored, decltype(d)> stored;
+  const auto* a = block.in<Stored>(0);
+  const auto* b = block.in<Stored>(1);
+  auto* y = block.out<Stored>();
+  HWY_UNROLL(2)
   for (size_t i = 0, count = block.count; i < count; i += hn::Lanes(d)) {
-    hn::StoreU(f(hn::LoadU(d, a + i), hn::LoadU(d, b + i)), d, y + i);
+    const auto left = hn::LoadU(stored, a + i);
+    const auto right = hn::LoadU(stored, b + i);
+    if constexpr (std::is_same_v<T, Stored>) {
+      hn::StoreU(f(left, right), d, y + i);
+    } else {
+      hn::StoreU(hn::DemoteTo(stored, f(hn::PromoteTo(d, left), hn::PromoteTo(d, right))), stored,
+                 y + i);
+    }
   }
 }
 

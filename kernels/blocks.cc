@@ -2,19 +2,18 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
+#include "kernels/convert.h"
 #include "kernels/fill.h"
+#include "kernels/parallel.h"
 
 namespace opdiff::kernels {
 namespace {
 
-// Three blocks of the widest type fit in a first-level cache.
-constexpr size_t kBlockElements = 1024;
-
-size_t Padded(size_t count) {
-  return (count + kBlockMultiple - 1) / kBlockMultiple * kBlockMultiple;
-}
+// Three blocks of float32 fit in a first-level cache.
+constexpr size_t kBlockElements = 2048;
 
 // Reads a tensor as if it had been expanded to the dims of a non-empty output.
 class Expanded {
@@ -41,7 +40,11 @@ class Expanded {
     if (inner.stride != 0 && first % inner.length + Padded(count) <= inner.length) {
       return bytes_.data() + Offset(first);
     }
-    if (bytes_.size() == width_ && !scratch_.empty()) return scratch_.data();
+    // A block of one repeated element is often that of the last call.
+    const bool uniform = bytes_.size() == width_ ||
+                         (inner.stride == 0 && first % inner.length + count <= inner.length);
+    const size_t element = uniform ? Offset(first) : SIZE_MAX;
+    if (std::exchange(repeated_, element) == element && uniform) return scratch_.data();
     scratch_.resize(Padded(count) * width_);
     for (size_t done = 0; done < count;) {
       const size_t run = std::min(count - done, inner.length - (first + done) % inner.length);
@@ -76,30 +79,62 @@ class Expanded {
   // Innermost first, with neighbours merged where both repeat or neither does.
   std::vector<Axis> axes_;
   std::vector<std::byte> scratch_;
+  // The offset of the element that fills the scratch, if one does.
+  size_t repeated_ = SIZE_MAX;
 };
+
+void RunBlocks(absl::Span<const Tensor> inputs, Tensor& output, bool widen,
+               absl::FunctionRef<void(const Block&)> loop) {
+  const size_t size = output.size();
+  const size_t width = SizeOf(output.dtype());
+  const bool narrow = widen && IsHalf(output.dtype());
+  std::byte* out = output.MutableElements<std::byte>().data();
+  // Nothing is copied for operands that are read as they are, so their blocks need not fit a cache.
+  const bool direct = !narrow && std::ranges::all_of(inputs, [&](const Tensor& input) {
+    return input.size() == size && !(widen && IsHalf(input.dtype()));
+  });
+  const size_t block = Tuned(direct ? 16 * kBlockElements : kBlockElements, kBlockMultiple);
+  ParallelFor(CeilDiv(size, kBlockMultiple), kBlockMultiple, [&](size_t begin, size_t end) {
+    std::vector<Expanded> sources;
+    for (const Tensor& input : inputs) sources.emplace_back(input, output.dims());
+    std::vector<const void*> pointers(inputs.size());
+    std::vector<std::vector<float>> wide(inputs.size());
+    std::vector<float> results;
+    end = std::min(end * kBlockMultiple, size);
+    for (size_t first = begin * kBlockMultiple, count = 0; first < end; first += count) {
+      count = std::min(block, end - first);
+      if (direct && count > kBlockMultiple) count -= count % kBlockMultiple;
+      const size_t padded = Padded(count);
+      for (size_t i = 0; i < sources.size(); ++i) {
+        pointers[i] = sources[i].Read(first, count);
+        if (!widen || !IsHalf(inputs[i].dtype())) continue;
+        wide[i].resize(padded);
+        WidenElements(inputs[i].dtype(), pointers[i], wide[i].data(), padded);
+        pointers[i] = wide[i].data();
+      }
+      std::byte* to = out + first * width;
+      if (count == padded && !narrow) {
+        loop({pointers, to, count});
+        continue;
+      }
+      results.resize(width > sizeof(float) ? 2 * padded : padded);
+      loop({pointers, results.data(), padded});
+      if (narrow) NarrowElements(results.data(), output.dtype(), to, count);
+      if (!narrow) std::memcpy(to, results.data(), count * width);
+    }
+  });
+}
 
 }  // namespace
 
 void ForEachBlock(absl::Span<const Tensor> inputs, Tensor& output,
                   absl::FunctionRef<void(const Block&)> loop) {
-  const size_t size = output.size();
-  if (size == 0) return;
-  std::vector<Expanded> sources;
-  for (const Tensor& input : inputs) sources.emplace_back(input, output.dims());
-  std::vector<const void*> pointers(inputs.size());
-  const size_t width = SizeOf(output.dtype());
-  for (size_t first = 0; first < size; first += kBlockElements) {
-    const size_t count = std::min(kBlockElements, size - first);
-    for (size_t i = 0; i < sources.size(); ++i) pointers[i] = sources[i].Read(first, count);
-    std::byte* to = output.MutableElements<std::byte>().data() + first * width;
-    if (count == Padded(count)) {
-      loop({pointers, to, count});
-    } else {
-      std::vector<std::byte> tail(Padded(count) * width);
-      loop({pointers, tail.data(), Padded(count)});
-      std::memcpy(to, tail.data(), count * width);
-    }
-  }
+  RunBlocks(inputs, output, /*widen=*/false, loop);
+}
+
+void ForEachWideBlock(absl::Span<const Tensor> inputs, Tensor& output,
+                      absl::FunctionRef<void(const Block&)> loop) {
+  RunBlocks(inputs, output, /*widen=*/true, loop);
 }
 
 }  // namespace opdiff::kernels

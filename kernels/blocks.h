@@ -13,6 +13,10 @@ namespace opdiff::kernels {
 // A multiple of the lanes in any vector.
 inline constexpr size_t kBlockMultiple = 64;
 
+inline size_t Padded(size_t count) {
+  return (count + kBlockMultiple - 1) / kBlockMultiple * kBlockMultiple;
+}
+
 struct Block {
   absl::Span<const void* const> inputs;
   void* output;
@@ -30,8 +34,13 @@ struct Block {
   }
 };
 
-// Computes all of `output`, to whose dims each input broadcasts. The types may differ.
+// Computes all of `output`, to whose dims each input broadcasts. The types may differ, and
+// the loop may run on several threads.
 void ForEachBlock(absl::Span<const Tensor> inputs, Tensor& output,
                   absl::FunctionRef<void(const Block&)> loop);
+
+// Likewise, but the loop sees 16-bit floats as float32, in the inputs and in the output.
+void ForEachWideBlock(absl::Span<const Tensor> inputs, Tensor& output,
+                      absl::FunctionRef<void(const Block&)> loop);
 
 }  // namespace opdiff::kernels

@@ -1,58 +1,56 @@
 #include "kernels/cast.h"
 
+#include <algorithm>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
-#include "kernels/blocks.h"
 #include "kernels/convert.h"
+#include "kernels/parallel.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cast.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
+#include "kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 template <typename From, typename To>
-void ConvertVectors(const Block& block) {
-  const hn::CappedTag<std::conditional_t<(sizeof(From) > sizeof(To)), From, To>, kBlockMultiple> d;
+bool ConvertVectors(const void* in, void* out, size_t count) {
+  const hn::ScalableTag<std::conditional_t<(sizeof(From) > sizeof(To)), From, To>> d;
   const hn::Rebind<From, decltype(d)> from;
   const hn::Rebind<To, decltype(d)> to;
-  for (size_t i = 0; i < block.count; i += hn::Lanes(d)) {
-    const auto x = hn::LoadU(from, block.in<From>(0) + i);
+  ForEachVector(d, count, [=](size_t i, auto lanes) HWY_ATTR {
+    const auto x = lanes.Load(from, static_cast<const From*>(in) + i);
+    To* y = static_cast<To*>(out) + i;
     if constexpr (sizeof(From) < sizeof(To)) {
-      hn::StoreU(hn::PromoteTo(to, x), to, block.out<To>() + i);
+      lanes.Store(hn::PromoteTo(to, x), to, y);
     } else if constexpr (sizeof(From) > sizeof(To)) {
-      hn::StoreU(hn::DemoteTo(to, x), to, block.out<To>() + i);
+      lanes.Store(hn::DemoteTo(to, x), to, y);
     } else {
-      hn::StoreU(hn::ConvertTo(to, x), to, block.out<To>() + i);
+      lanes.Store(hn::ConvertTo(to, x), to, y);
     }
-  }
+  });
+  return true;
 }
 
 // The common pairs have vector code. False for the others.
-bool CastVectors(DType from, DType to, const Block& block) {
+bool CastVectors(DType from, const void* in, DType to, void* out, size_t count) {
   using enum DType;
-  if (from == kFloat32 && to == kFloat64) {
-    ConvertVectors<float, double>(block);
-  } else if (from == kFloat64 && to == kFloat32 && HWY_TARGET != HWY_EMU128) {
-    // The portable target would saturate at the largest float, and not overflow to infinity.
-    ConvertVectors<double, float>(block);
-  } else if (from == kFloat32 && to == kInt32) {
-    ConvertVectors<float, int32_t>(block);
-  } else if (from == kInt32 && to == kFloat32) {
-    ConvertVectors<int32_t, float>(block);
-  } else if (from == kInt32 && to == kInt64) {
-    ConvertVectors<int32_t, int64_t>(block);
-  } else {
-    return false;
+  if (from == kFloat32 && to == kFloat64) return ConvertVectors<float, double>(in, out, count);
+  // The portable target would saturate at the largest float, and not overflow to infinity.
+  if (from == kFloat64 && to == kFloat32 && HWY_TARGET != HWY_EMU128) {
+    return ConvertVectors<double, float>(in, out, count);
   }
-  return true;
+  if (from == kFloat32 && to == kInt32) return ConvertVectors<float, int32_t>(in, out, count);
+  if (from == kUint8 && to == kInt16) return ConvertVectors<uint8_t, int16_t>(in, out, count);
+  if (from == kInt8 && to == kInt16) return ConvertVectors<int8_t, int16_t>(in, out, count);
+  if (from == kInt32 && to == kFloat32) return ConvertVectors<int32_t, float>(in, out, count);
+  return from == kInt32 && to == kInt64 && ConvertVectors<int32_t, int64_t>(in, out, count);
 }
 
 }  // namespace
@@ -69,10 +67,8 @@ template <typename T>
 constexpr bool kIsHalf = sizeof(T) == 2 && !std::is_integral_v<T>;
 
 template <typename From, typename To>
-void ConvertScalars(const Block& block) {
-  const From* from = block.in<From>(0);
-  To* to = block.out<To>();
-  for (size_t i = 0, count = block.count; i < count; ++i) {
+void ConvertScalars(const From* from, To* to, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
     From x = from[i];
     if constexpr (!std::is_integral_v<From> && std::is_integral_v<To> &&
                   !std::is_same_v<To, bool>) {
@@ -85,28 +81,45 @@ void ConvertScalars(const Block& block) {
   }
 }
 
-void CastScalars(DType from, DType to, const Block& block) {
+void CastScalars(DType from, const void* in, DType to, void* out, size_t count) {
   VisitStorage(from, [&]<typename From>() {
     VisitStorage(to, [&]<typename To>() {
-      if constexpr (!kIsHalf<From> && !kIsHalf<To>) ConvertScalars<From, To>(block);
+      if constexpr (!kIsHalf<From> && !kIsHalf<To>) {
+        ConvertScalars(static_cast<const From*>(in), static_cast<To*>(out), count);
+      }
     });
   });
 }
 
 }  // namespace
 
+void CastElements(DType from, const std::byte* in, DType to, std::byte* out, size_t count) {
+  if (IsHalf(from) && to == DType::kFloat32) {
+    WidenElements(from, in, reinterpret_cast<float*>(out), count);
+  } else if (from == DType::kFloat32 && IsHalf(to)) {
+    NarrowElements(reinterpret_cast<const float*>(in), to, out, count);
+  } else if (IsHalf(from) || IsHalf(to)) {
+    float floats[1024];
+    auto* via = reinterpret_cast<std::byte*>(floats);
+    const size_t step = Tuned(std::size(floats), 5);
+    for (size_t i = 0; i < count; i += step) {
+      CastElements(from, in + i * SizeOf(from), DType::kFloat32, via, std::min(step, count - i));
+      CastElements(DType::kFloat32, via, to, out + i * SizeOf(to), std::min(step, count - i));
+    }
+  } else if (!OPDIFF_DISPATCH(CastVectors)(from, in, to, out, count)) {
+    CastScalars(from, in, to, out, count);
+  }
+}
+
 Tensor Cast(const Tensor& x, DType to) {
   if (x.dtype() == to) return x;
-  const Tensor wide = Widen(x);
-  const DType via = IsFloat(to) && SizeOf(to) == 2 ? DType::kFloat32 : to;
-  if (wide.dtype() == via) return Narrow(wide, to);
-  Tensor y(via, x.dims());
-  ForEachBlock({wide}, y, [&](const Block& block) {
-    if (!OPDIFF_DISPATCH(CastVectors)(wide.dtype(), via, block)) {
-      CastScalars(wide.dtype(), via, block);
-    }
+  Tensor y = Tensor::Unwritten({to, x.dims()});
+  std::byte* out = y.MutableElements<std::byte>().data();
+  ParallelFor(x.size(), 1, [&](int64_t begin, int64_t end) {
+    CastElements(x.dtype(), &x.Elements<std::byte>()[begin * SizeOf(x.dtype())], to,
+                 out + begin * SizeOf(to), end - begin);
   });
-  return Narrow(y, to);
+  return y;
 }
 
 }  // namespace opdiff::kernels

@@ -8,4 +8,6 @@ namespace opdiff::kernels {
 // An integer wraps. A float truncates to an integer, which is unspecified if it is out of range.
 Tensor Cast(const Tensor& x, DType to);
 
+void CastElements(DType from, const std::byte* in, DType to, std::byte* out, size_t count);
+
 }  // namespace opdiff::kernels

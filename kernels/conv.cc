@@ -1,144 +1,194 @@
 #include "kernels/conv.h"
 
-#include "kernels/target.h"
+#include <algorithm>
+#include <vector>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv.cc"
-#include "hwy/foreach_target.h"  // IWYU pragma: keep
-#include "hwy/highway.h"
-#include "kernels/sweep-inl.h"
+#include "kernels/blocks.h"
+#include "kernels/parallel.h"
+#include "kernels/staging.h"
+#include "kernels/strided_copy.h"
+#include "kernels/tiles.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace opdiff::kernels::HWY_NAMESPACE {
-namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename T>
-void AddRow(const Tensor& x, const Tensor& w, int64_t groups, const SweepSizes& sizes,
-            absl::Span<const Stretch> row, Tensor& y) {
-  const hn::ScalableTag<T> d;
-  using V = hn::Vec<decltype(d)>;
-  const int64_t depth = w.dim(1);
-  const int64_t filters = w.dim(0) / groups;
-  const T* group_input = x.Elements<T>().data();
-  T* out = y.MutableElements<T>().data();
-  for (int64_t n = 0; n < x.dim(0); ++n) {
-    const T* weights = w.Elements<T>().data();
-    for (int64_t g = 0; g < groups; ++g, group_input += depth * sizes.in) {
-      for (int64_t f = 0; f < filters; ++f, out += sizes.out) {
-        for (int64_t c = 0; c < depth; ++c, weights += sizes.taps) {
-          for (const Stretch& stretch : row) {
-            const T weight = weights[stretch.tap];
-            Fold(stretch, group_input + c * sizes.in, out,
-                 [&](V sum, V in) HWY_ATTR { return hn::MulAdd(in, hn::Set(d, weight), sum); });
-          }
-        }
-      }
-    }
-  }
-}
-
-void AddConvolutionRow(const Tensor& x, const Tensor& w, int64_t groups, const SweepSizes& sizes,
-                       absl::Span<const Stretch> row, Tensor& y) {
-  if (x.dtype() == DType::kInt32) return AddRow<uint32_t>(x, w, groups, sizes, row, y);
-  (x.dtype() == DType::kFloat32 ? AddRow<float> : AddRow<double>)(x, w, groups, sizes, row, y);
-}
-
-// A stretch runs backward here: x is at its `out`, and y at its `in`. Sums `depth` channels of x,
-// each with its weight, and spreads the sums over y.
-template <typename T>
-void Spread(const Stretch& stretch, const T* x, int64_t x_pitch, const T* w, int64_t w_pitch,
-            int64_t depth, T* y) {
-  const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  HWY_ALIGN T sums[hn::MaxLanes(d)];
-  for (int64_t i = 0; i < stretch.count; i += lanes) {
-    const int64_t count = HWY_MIN(lanes, stretch.count - i);
-    auto sum = hn::Zero(d);
-    for (int64_t c = 0; c < depth; ++c) {
-      sum = hn::MulAdd(hn::LoadN(d, x + c * x_pitch + stretch.out + i, count),
-                       hn::Set(d, w[c * w_pitch + stretch.tap]), sum);
-    }
-    hn::Store(sum, d, sums);
-    for (int64_t lane = 0; lane < count; ++lane) {
-      y[stretch.in + (i + lane) * stretch.step] += sums[lane];
-    }
-  }
-}
-
-template <typename T>
-void SpreadRow(const Tensor& x, const Tensor& w, int64_t groups, const SweepSizes& sizes,
-               absl::Span<const Stretch> row, Tensor& y) {
-  const int64_t depth = w.dim(0) / groups;
-  const int64_t w_pitch = w.dim(1) * sizes.taps;
-  T* out = y.MutableElements<T>().data();
-  for (int64_t block = 0; block < x.dim(0) * groups; ++block) {
-    const T* in = x.Elements<T>().data() + block * depth * sizes.out;
-    const T* weights = w.Elements<T>().data() + block % groups * depth * w_pitch;
-    for (int64_t f = 0; f < w.dim(1); ++f, weights += sizes.taps, out += sizes.in) {
-      for (const Stretch& stretch : row)
-        Spread(stretch, in, sizes.out, weights, w_pitch, depth, out);
-    }
-  }
-}
-
-void AddTransposedRow(const Tensor& x, const Tensor& w, int64_t groups, const SweepSizes& sizes,
-                      absl::Span<const Stretch> row, Tensor& y) {
-  (x.dtype() == DType::kFloat32 ? SpreadRow<float> : SpreadRow<double>)(x, w, groups, sizes, row,
-                                                                        y);
-}
-
-}  // namespace
-}  // namespace opdiff::kernels::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace opdiff::kernels {
 namespace {
 
-template <typename T>
-void AddToChannels(const Tensor& bias, Tensor& y) {
-  const int64_t channel_size = y.size() / (y.dim(0) * y.dim(1));
-  T* out = y.MutableElements<T>().data();
-  for (int64_t n = 0; n < y.dim(0); ++n) {
-    for (const T value : bias.Elements<T>()) {
-      for (int64_t i = 0; i < channel_size; ++i) *out++ += value;
+// The results of so many filters at so many positions are held before they are delivered.
+constexpr int64_t kBlockFilters = 48;
+constexpr int64_t kBlockResults = 6144;
+
+// A matrix product of the filters and the staged channels, which the table of taps makes look like
+// the matrix of all windows.
+class StagedConvolution {
+ public:
+  StagedConvolution(const Tensor& x, const Tensor& w, const Tensor& bias, int64_t groups,
+                    const SweepSizes& sizes, const Staging& staging,
+                    const std::optional<UnaryOp>& activation, Tensor& y)
+      : x_(x),
+        w_(w),
+        bias_(bias),
+        groups_(groups),
+        sizes_(sizes),
+        staging_(staging),
+        activation_(activation),
+        out_(y.MutableElements<std::byte>().data()),
+        element_(SizeOf(x.dtype())),
+        filters_(w.dim(0) / groups),
+        block_filters_(CeilDiv(filters_, CeilDiv(filters_, Tuned(kBlockFilters, 7)))),
+        block_positions_(BlockPositions()) {
+    for (int64_t c = 0; c < w.dim(1); ++c) {
+      for (const int32_t tap : staging.taps())
+        windows_.push_back(static_cast<int32_t>(c * staging.size() + tap));
     }
   }
-}
 
-void AddBias(const Tensor* bias, Tensor& y) {
-  if (bias == nullptr) return;
-  (y.dtype() == DType::kFloat32 ? AddToChannels<float> : AddToChannels<double>)(*bias, y);
+  // An item is one group of one image.
+  void Run(int64_t begin, int64_t end) const {
+    const int64_t depth = w_.dim(1);
+    std::vector<std::byte> staged((depth * staging_.size() + staging_.slack()) * element_);
+    for (int64_t item = begin; item < end; ++item) {
+      ParallelFor(depth, sizes_.in, [&](int64_t first, int64_t last) {
+        for (int64_t c = first; c < last; ++c) {
+          staging_.Stage(element_,
+                         &x_.Elements<std::byte>()[(item * depth + c) * sizes_.in * element_],
+                         &staged[c * staging_.size() * element_]);
+        }
+      });
+      const int64_t blocks = CeilDiv(filters_, block_filters_) * std::ssize(staging_.planes()) *
+                             CeilDiv(staging_.positions(), block_positions_);
+      ParallelFor(blocks, CeilDiv(block_filters_, 8) * block_positions_ * std::ssize(windows_),
+                  [&](int64_t first, int64_t last) { Multiply(item, staged.data(), first, last); });
+    }
+  }
+
+ private:
+  // Whole tiles, and as many in each block of a plane.
+  int64_t BlockPositions() const {
+    const int64_t tile = TileColumns(x_.dtype());
+    const int64_t tiles = CeilDiv(staging_.positions(), tile);
+    const int64_t most = std::max<int64_t>(Tuned(kBlockResults, 0) / block_filters_ / tile, 1);
+    return CeilDiv(tiles, CeilDiv(tiles, most)) * tile;
+  }
+
+  void Multiply(int64_t item, const std::byte* staged, int64_t begin, int64_t end) const {
+    Tensor scratch = Tensor::Unwritten(
+        {x_.dtype(), {block_filters_ * block_positions_ + int64_t{kBlockMultiple}}});
+    std::byte* results = scratch.MutableElements<std::byte>().data();
+    const int64_t tile = TileColumns(x_.dtype());
+    std::vector<float> activated(activation_ ? Padded(block_positions_) : 0);
+    const int64_t in_plane = CeilDiv(staging_.positions(), block_positions_);
+    const int64_t in_channel = in_plane * std::ssize(staging_.planes());
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t top = block / in_channel * block_filters_;
+      const int64_t rows = std::min(block_filters_, filters_ - top);
+      const int64_t filter = item % groups_ * filters_ + top;
+      const int64_t plane = block % in_channel / in_plane;
+      const int64_t first = block % in_plane * block_positions_;
+      const int64_t count = std::min(block_positions_, staging_.positions() - first);
+      MultiplyTiles({.dtype = x_.dtype(),
+                     .rows = rows,
+                     .columns = CeilDiv(count, tile) * tile,
+                     .a = &w_.Elements<std::byte>()[filter * windows_.size() * element_],
+                     .a_pitch = std::ssize(windows_),
+                     .b = staged + (staging_.planes()[plane] + first) * element_,
+                     .b_pitch = tile,
+                     .b_rows = windows_,
+                     .y = results,
+                     .y_pitch = block_positions_,
+                     .starts = &bias_.Elements<std::byte>()[filter * element_]});
+      for (int64_t r = 0; r < rows; ++r) {
+        const std::byte* row = results + r * block_positions_ * element_;
+        if (activation_) {
+          ApplyToFloats(*activation_, reinterpret_cast<const float*>(row), activated.data(),
+                        Padded(count));
+          row = reinterpret_cast<const std::byte*>(activated.data());
+        }
+        staging_.Deliver(element_, plane, first, count, row,
+                         out_ + (item * filters_ + top + r) * sizes_.out * element_);
+      }
+    }
+  }
+
+  const Tensor& x_;
+  const Tensor& w_;
+  const Tensor& bias_;
+  const int64_t groups_;
+  const SweepSizes& sizes_;
+  const Staging& staging_;
+  const std::optional<UnaryOp> activation_;
+  std::byte* const out_;
+  const int element_;
+  // In one group.
+  const int64_t filters_;
+  const int64_t block_filters_;
+  const int64_t block_positions_;
+  // Where each weight of a filter finds its input, among the staged channels.
+  std::vector<int32_t> windows_;
+};
+
+// For windows that are mostly padding or holes, which it skips.
+template <typename T>
+void AddSparsely(const Tensor& x, const Tensor& w, int64_t groups, absl::Span<const SweepAxis> axes,
+                 Tensor& y) {
+  const SweepSizes sizes(axes);
+  const int64_t depth = w.dim(1);
+  const int64_t filters = w.dim(0) / groups;
+  T* out = y.MutableElements<T>().data();
+  Sweep(axes, [&](absl::Span<const Stretch> row) {
+    for (int64_t channel = 0; channel < y.dim(0) * y.dim(1); ++channel) {
+      for (int64_t c = 0; c < depth; ++c) {
+        const T* in = &x.Elements<T>()[(channel / filters * depth + c) * sizes.in];
+        const T* weights = &w.Elements<T>()[(channel % w.dim(0) * depth + c) * sizes.taps];
+        for (const Stretch& s : row) {
+          for (int64_t i = 0; i < s.count; ++i)
+            out[channel * sizes.out + s.out + i] += weights[s.tap] * in[s.in + i * s.step];
+        }
+      }
+    }
+  });
 }
 
 }  // namespace
 
-HWY_EXPORT(AddConvolutionRow);
-HWY_EXPORT(AddTransposedRow);
-
-void AddConvolution(const Tensor& x, const Tensor& w, const Tensor* bias, int64_t groups,
-                    absl::Span<const SweepAxis> axes, Tensor& y) {
-  if (y.size() == 0) return;
-  AddBias(bias, y);
-  if (x.size() == 0) return;
-  const SweepSizes sizes(axes);
-  Sweep(axes, [&](absl::Span<const Stretch> row) {
-    OPDIFF_DISPATCH(AddConvolutionRow)(x, w, groups, sizes, row, y);
-  });
+Tensor FillChannels(const Tensor& bias, const Dims& dims) {
+  Tensor y = Tensor::Unwritten({bias.dtype(), dims});
+  Layout repeated{.strides = Dims(dims.size())};
+  repeated.strides[1] = 1;
+  StridedCopy(dims, bias, repeated, y, DenseLayout(dims));
+  return y;
 }
 
-void AddTransposedConvolution(const Tensor& x, const Tensor& w, const Tensor* bias, int64_t groups,
-                              absl::Span<const SweepAxis> axes, Tensor& y) {
-  if (y.size() == 0) return;
-  AddBias(bias, y);
-  if (x.size() == 0) return;
+Tensor Convolve(const Tensor& x, const Tensor& w, const Tensor& bias, int64_t groups,
+                absl::Span<const SweepAxis> axes, const std::optional<UnaryOp>& activation) {
+  Dims dims = {x.dim(0), w.dim(0)};
+  for (const SweepAxis& axis : axes) dims.push_back(axis.out);
+  const int64_t size = ElementCount(dims);
+  const int64_t items = x.dim(0) * groups;
+  const bool empty = size == 0 || x.size() == 0;
+  std::optional<Staging> staging;
+  if (!empty) {
+    const int64_t room =
+        (x.size() + size) / std::min<int64_t>(items, ThreadCount()) + Tuned(1 << 16, 256);
+    staging = Staging::Plan(axes, room / w.dim(1));
+  }
+  if (!staging) {
+    Tensor y = FillChannels(bias, dims);
+    const auto add = x.dtype() == DType::kFloat32   ? AddSparsely<float>
+                     : x.dtype() == DType::kFloat64 ? AddSparsely<double>
+                                                    : AddSparsely<uint32_t>;
+    if (!empty) add(x, w, groups, axes, y);
+    return activation ? Apply(*activation, y) : y;
+  }
+  Tensor y = Tensor::Unwritten({x.dtype(), dims});
   const SweepSizes sizes(axes);
-  Sweep(axes, [&](absl::Span<const Stretch> row) {
-    OPDIFF_DISPATCH(AddTransposedRow)(x, w, groups, sizes, row, y);
-  });
+  const StagedConvolution convolution(x, w, bias, groups, sizes, *staging, activation, y);
+  // Few items would divide unevenly, so the threads then share each one.
+  if (items % ThreadCount() != 0 && items < 4 * int64_t{ThreadCount()}) {
+    convolution.Run(0, items);
+  } else {
+    ParallelFor(items, size / items * CeilDiv(w.dim(1) * sizes.taps, 8),
+                [&](int64_t begin, int64_t end) { convolution.Run(begin, end); });
+  }
+  return y;
 }
 
 }  // namespace opdiff::kernels
-#endif  // HWY_ONCE

@@ -1,22 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/types/span.h"
 #include "core/tensor.h"
 #include "kernels/sweep.h"
+#include "kernels/unary.h"
 
 namespace opdiff::kernels {
 
-// Adds the convolution of x [N, C, …] with w [M, C / groups, …], and the bias [M] unless it is
-// null, to y [N, M, …]. All are float32, all float64, or all int32 with no bias. Padding is
-// skipped, not multiplied.
-void AddConvolution(const Tensor& x, const Tensor& w, const Tensor* bias, int64_t groups,
-                    absl::Span<const SweepAxis> axes, Tensor& y);
+// The convolution of x [N, C, …] with w [M, C / groups, …], plus the bias [M], which has the dims
+// [N, M, …] that the axes give. All are float32, all float64, or all int32. Only float32 may have
+// an activation.
+Tensor Convolve(const Tensor& x, const Tensor& w, const Tensor& bias, int64_t groups,
+                absl::Span<const SweepAxis> axes, const std::optional<UnaryOp>& activation = {});
 
-// Adds the transposed convolution of x [N, C, …] with w [C, M / groups, …], and the bias likewise,
-// in float32 or float64. The axes are those of the window that slides over y to give x.
-void AddTransposedConvolution(const Tensor& x, const Tensor& w, const Tensor* bias, int64_t groups,
-                              absl::Span<const SweepAxis> axes, Tensor& y);
+// A tensor [N, M, …] whose channels hold the elements of `bias`.
+Tensor FillChannels(const Tensor& bias, const Dims& dims);
 
 }  // namespace opdiff::kernels

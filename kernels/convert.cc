@@ -1,56 +1,57 @@
 #include "kernels/convert.h"
 
+#include "kernels/parallel.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/convert.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
+#include "kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 template <typename Half>
-void WidenFrom(const Half* from, float* to, size_t count) {
+void WidenFrom(const void* from, float* to, size_t count) {
   const hn::ScalableTag<float> d;
   const hn::Rebind<Half, decltype(d)> half;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    hn::StoreN(hn::PromoteTo(d, hn::LoadN(half, from + i, count - i)), d, to + i, count - i);
-  }
+  ForEachVector(d, count, [=](size_t i, auto lanes) HWY_ATTR {
+    lanes.Store(hn::PromoteTo(d, lanes.Load(half, static_cast<const Half*>(from) + i)), d, to + i);
+  });
 }
 
 template <typename Half>
-void NarrowTo(const float* from, Half* to, size_t count) {
+void NarrowTo(const float* from, void* to, size_t count) {
   const hn::ScalableTag<float> d;
   const hn::Rebind<Half, decltype(d)> half;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    hn::StoreN(hn::DemoteTo(half, hn::LoadN(d, from + i, count - i)), half, to + i, count - i);
-  }
+  ForEachVector(d, count, [=](size_t i, auto lanes) HWY_ATTR {
+    lanes.Store(hn::DemoteTo(half, lanes.Load(d, from + i)), half, static_cast<Half*>(to) + i);
+  });
 }
 
 // Without F16C, Highway's float16 conversions leave infinities and NaN undefined.
 constexpr bool kNativeFloat16 = HWY_TARGET <= HWY_AVX2;
 
-void WidenElements(const Tensor& from, float* to) {
-  if (from.dtype() == DType::kBFloat16) {
-    WidenFrom(from.Elements<hwy::bfloat16_t>().data(), to, from.size());
+void WidenVectors(DType half, const void* from, float* to, size_t count) {
+  if (half == DType::kBFloat16) {
+    WidenFrom<hwy::bfloat16_t>(from, to, count);
   } else if constexpr (kNativeFloat16) {
-    WidenFrom(from.Elements<hwy::float16_t>().data(), to, from.size());
+    WidenFrom<hwy::float16_t>(from, to, count);
   } else {
-    for (const _Float16 value : from.Elements<_Float16>()) *to++ = value;
+    std::copy_n(static_cast<const _Float16*>(from), count, to);
   }
 }
 
-void NarrowElements(const float* from, Tensor& to) {
-  if (to.dtype() == DType::kBFloat16) {
-    NarrowTo(from, to.MutableElements<hwy::bfloat16_t>().data(), to.size());
+void NarrowVectors(const float* from, DType half, void* to, size_t count) {
+  if (half == DType::kBFloat16) {
+    NarrowTo<hwy::bfloat16_t>(from, to, count);
   } else if constexpr (kNativeFloat16) {
-    NarrowTo(from, to.MutableElements<hwy::float16_t>().data(), to.size());
+    NarrowTo<hwy::float16_t>(from, to, count);
   } else {
-    for (_Float16& value : to.MutableElements<_Float16>()) value = static_cast<_Float16>(*from++);
+    for (size_t i = 0; i < count; ++i)
+      static_cast<_Float16*>(to)[i] = static_cast<_Float16>(from[i]);
   }
 }
 
@@ -60,26 +61,35 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace opdiff::kernels {
-namespace {
 
-HWY_EXPORT(WidenElements);
-HWY_EXPORT(NarrowElements);
+HWY_EXPORT(WidenVectors);
+HWY_EXPORT(NarrowVectors);
 
-constexpr DTypeSet kHalves = {DType::kFloat16, DType::kBFloat16};
+void WidenElements(DType half, const void* from, float* to, size_t count) {
+  OPDIFF_DISPATCH(WidenVectors)(half, from, to, count);
+}
 
-}  // namespace
+void NarrowElements(const float* from, DType half, void* to, size_t count) {
+  OPDIFF_DISPATCH(NarrowVectors)(from, half, to, count);
+}
 
 Tensor Widen(const Tensor& tensor) {
-  if (!kHalves.contains(tensor.dtype())) return tensor;
-  Tensor wide(DType::kFloat32, tensor.dims());
-  OPDIFF_DISPATCH(WidenElements)(tensor, wide.MutableElements<float>().data());
+  if (!IsHalf(tensor.dtype())) return tensor;
+  Tensor wide = Tensor::Unwritten({DType::kFloat32, tensor.dims()});
+  float* to = wide.MutableElements<float>().data();
+  ParallelFor(tensor.size(), 1, [&](int64_t begin, int64_t end) {
+    WidenElements(tensor.dtype(), &tensor.Elements<uint16_t>()[begin], to + begin, end - begin);
+  });
   return wide;
 }
 
 Tensor Narrow(const Tensor& tensor, DType dtype) {
-  if (!kHalves.contains(dtype)) return tensor;
-  Tensor narrow(dtype, tensor.dims());
-  OPDIFF_DISPATCH(NarrowElements)(tensor.Elements<float>().data(), narrow);
+  if (!IsHalf(dtype)) return tensor;
+  Tensor narrow = Tensor::Unwritten({dtype, tensor.dims()});
+  uint16_t* to = narrow.MutableElements<uint16_t>().data();
+  ParallelFor(tensor.size(), 1, [&](int64_t begin, int64_t end) {
+    NarrowElements(&tensor.Elements<float>()[begin], dtype, to + begin, end - begin);
+  });
   return narrow;
 }
 

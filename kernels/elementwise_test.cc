@@ -7,7 +7,6 @@
 #include "kernels/binary.h"
 #include "kernels/cast.h"
 #include "kernels/target.h"
-#include "kernels/unary.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -59,19 +58,6 @@ TEST(Cast, ExtremesBetweenEveryPairOfTypes) {
           ASSERT_EQ(ElementToString(y, i), ElementToString(expected, i))
               << target.name << " " << Name(from) << " to " << Name(to) << ", element " << i;
         }
-      }
-    }
-  }
-}
-
-TEST(Unary, InPlaceChangesOnlyItsSpan) {
-  for (const Target& target : Targets()) {
-    const ScopedTarget scope(target);
-    for (size_t count = 0; count < 40; ++count) {
-      std::vector<float> values(42, -1);
-      ApplyInPlace({Unary::kLeakyRelu, 3}, absl::MakeSpan(values).subspan(1, count));
-      for (size_t i = 0; i < values.size(); ++i) {
-        ASSERT_EQ(values[i], i >= 1 && i <= count ? -3 : -1) << target.name << " " << count;
       }
     }
   }

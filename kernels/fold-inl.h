@@ -1,4 +1,4 @@
-// Folds a row into one value, for the reduction and softmax kernels. Included once per target.
+// Folds a row into one value. Included once for each SIMD target.
 #if defined(OPDIFF_KERNELS_FOLD_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPDIFF_KERNELS_FOLD_INL_H_
 #undef OPDIFF_KERNELS_FOLD_INL_H_
@@ -10,72 +10,97 @@
 #include <limits>
 
 #include "absl/types/span.h"
-#include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
+#include "kernels/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename T>
-using Vector = hn::Vec<hn::ScalableTag<T>>;
-
 // Combines `map` of every element. `identity` is the result for an empty row.
 template <typename T, typename Map, typename Combine>
-T Fold(absl::Span<const T> row, T identity, Map map, Combine combine) {
+HWY_INLINE T Fold(absl::Span<const T> row, T identity, Map map, Combine combine) {
   const hn::ScalableTag<T> d;
+  constexpr size_t kLanes = hn::MaxLanes(d);
   const Vector<T> neutral = hn::Set(d, identity);
-  Vector<T> partial = neutral;
-  for (size_t i = 0; i < row.size(); i += hn::Lanes(d)) {
-    const size_t count = std::min(row.size() - i, hn::Lanes(d));
-    const Vector<T> mapped = map(hn::LoadN(d, row.data() + i, count));
-    partial = combine(partial, hn::IfThenElse(hn::FirstN(d, count), mapped, neutral));
+  const auto at = [&](size_t i) HWY_ATTR { return map(hn::LoadU(d, row.data() + i)); };
+  // Four chains, so that none waits for its own last step.
+  Vector<T> first = neutral;
+  Vector<T> second = neutral;
+  Vector<T> third = neutral;
+  Vector<T> fourth = neutral;
+  size_t i = 0;
+  for (; i + 4 * kLanes <= row.size(); i += 4 * kLanes) {
+    first = combine(first, at(i));
+    second = combine(second, at(i + kLanes));
+    third = combine(third, at(i + 2 * kLanes));
+    fourth = combine(fourth, at(i + 3 * kLanes));
   }
-  T lanes[hn::MaxLanes(d)];
-  hn::StoreU(partial, d, lanes);
-  Vector<T> total = neutral;
-  for (size_t i = 0; i < std::min(row.size(), hn::Lanes(d)); ++i) {
-    total = combine(total, hn::Set(d, lanes[i]));
+  Vector<T> total = combine(combine(first, second), combine(third, fourth));
+  for (; i < row.size(); i += kLanes) {
+    const FirstLanes lanes{std::min(row.size() - i, kLanes)};
+    const Vector<T> mapped = map(lanes.Load(d, row.data() + i));
+    total = combine(total, hn::IfThenElse(hn::FirstN(d, lanes.count), mapped, neutral));
   }
+  HWY_UNROLL(4)
+  for (size_t by = kLanes / 2; by > 0; by /= 2)
+    total = combine(total, hn::SlideDownLanes(d, total, by));
   return hn::GetLane(total);
 }
 
+struct Plus {
+  template <typename V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return hn::Add(a, b);
+  }
+};
+
+// With a NaN it gives either operand.
+template <bool kMax>
+struct Extreme {
+  template <typename V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return kMax ? hn::Max(a, b) : hn::Min(a, b);
+  }
+
+  template <typename T>
+  static constexpr T Identity() {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (Limits::has_infinity) return kMax ? -Limits::infinity() : Limits::infinity();
+    return kMax ? Limits::min() : Limits::max();
+  }
+};
+
 // Integers wrap.
-template <typename T, typename Map>
-T FoldSum(absl::Span<const T> row, Map map) {
-  return Fold(row, T{0}, map, [](Vector<T> a, Vector<T> b) HWY_ATTR { return hn::Add(a, b); });
+template <typename T>
+T Sum(absl::Span<const T> row) {
+  return Fold(row, T{0}, [](Vector<T> x) HWY_ATTR { return x; }, Plus());
+}
+
+template <typename T>
+T SumSquaresAbout(absl::Span<const T> row, T centre) {
+  const auto square = [centre](Vector<T> x) HWY_ATTR {
+    const Vector<T> deviation = hn::Sub(x, hn::Set(hn::ScalableTag<T>(), centre));
+    return hn::Mul(deviation, deviation);
+  };
+  return Fold(row, T{0}, square, Plus());
 }
 
 // The largest or smallest element, or NaN if there is one.
 template <bool kMax, typename T>
 T FoldExtreme(absl::Span<const T> row) {
-  using Limits = std::numeric_limits<T>;
-  const T top = Limits::has_infinity ? Limits::infinity() : Limits::max();
-  const T bottom = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  return Fold(
-      row, kMax ? bottom : top, [](Vector<T> x) HWY_ATTR { return x; },
-      [](Vector<T> a, Vector<T> b) HWY_ATTR {
-        const auto wins = kMax ? hn::Gt(a, b) : hn::Lt(a, b);
-        return hn::IfThenElse(hn::Or(wins, hn::Not(hn::Eq(a, a))), a, b);
-      });
-}
-
-// exp(x - top) for x up to `top`, within 1 ULP of the rounded difference's. NaN propagates.
-template <typename T>
-Vector<T> ExpBelow(Vector<T> x, T top) {
   const hn::ScalableTag<T> d;
-  const Vector<T> exponent = hn::Sub(x, hn::Set(d, top));
-  // Highway's Exp takes finite arguments only. Below this one, the result rounds to zero.
-  const Vector<T> least = hn::Set(d, T{sizeof(T) == 4 ? -104 : -746});
-  const auto inside = hn::And(hn::Gt(exponent, least), hn::Le(exponent, hn::Zero(d)));
-  const Vector<T> power = hn::Exp(d, hn::IfThenElseZero(inside, exponent));
-  return hn::IfThenElse(inside, power, hn::IfThenElseZero(hn::IsNaN(exponent), exponent));
+  auto nan = hn::MaskFalse(d);
+  const auto watch = [&](Vector<T> x) HWY_ATTR {
+    if constexpr (hwy::IsFloat<T>()) nan = hn::Or(nan, hn::IsNaN(x));
+    return x;
+  };
+  const T extreme = Fold(row, Extreme<kMax>::template Identity<T>(), watch, Extreme<kMax>());
+  return hn::AllFalse(d, nan) ? extreme : std::numeric_limits<T>::quiet_NaN();
 }
 
 template <typename T>
 T SumExpBelow(absl::Span<const T> row, T top) {
-  return FoldSum(row, [top](Vector<T> x) HWY_ATTR { return ExpBelow(x, top); });
+  return Fold(row, T{0}, [top](Vector<T> x) HWY_ATTR { return ExpBelow(x, top); }, Plus());
 }
 
 }  // namespace opdiff::kernels::HWY_NAMESPACE

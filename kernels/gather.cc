@@ -1,27 +1,43 @@
 #include "kernels/gather.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "hwy/cache_control.h"
+#include "kernels/parallel.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gather.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
+#include "kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+template <size_t kBytes>
+void GatherElements(const std::byte* from, const int32_t* indices, size_t count, std::byte* to) {
+  HWY_UNROLL(4)
+  for (size_t i = 0; i < count; ++i)
+    std::memcpy(to + i * kBytes, from + indices[i] * kBytes, kBytes);
+}
 
-void GatherWords(const uint32_t* from, const int32_t* indices, size_t count, uint32_t* to) {
-  const hn::ScalableTag<uint32_t> d;
-  const hn::RebindToSigned<decltype(d)> di;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    // Lanes past the end hold index 0, which every block has.
-    const auto lanes = hn::LoadN(di, indices + i, count - i);
-    hn::StoreN(hn::GatherIndex(d, from, lanes), d, to + i, count - i);
+void GatherSome(const std::byte* from, size_t row_bytes, const int32_t* indices, size_t count,
+                std::byte* to) {
+  // The gather instructions are no faster than this, and on many processors slower.
+  if (row_bytes == 1) return GatherElements<1>(from, indices, count, to);
+  if (row_bytes == 2) return GatherElements<2>(from, indices, count, to);
+  if (row_bytes == 4) return GatherElements<4>(from, indices, count, to);
+  if (row_bytes == 8) return GatherElements<8>(from, indices, count, to);
+  constexpr size_t kAhead = 12;
+  for (size_t i = 0; i < count; ++i) {
+    const std::byte* soon = from + indices[std::min(i + kAhead, count - 1)] * row_bytes;
+    hwy::Prefetch(soon);
+    hwy::Prefetch(soon + row_bytes / 2);
+    hwy::Prefetch(soon + row_bytes - 1);
+    CopyBytes(from + indices[i] * row_bytes, row_bytes, to + i * row_bytes);
   }
 }
 
@@ -32,23 +48,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opdiff::kernels {
 
-HWY_EXPORT(GatherWords);
+HWY_EXPORT(GatherSome);
 
 void GatherRows(absl::Span<const std::byte> from, size_t length, size_t row_bytes,
-                absl::Span<const int32_t> indices, absl::Span<std::byte> to) {
+                absl::Span<const int32_t> indices, absl::Span<std::byte> to, bool batched) {
   if (to.empty()) return;
-  std::byte* next = to.data();
-  for (const std::byte* block = from.begin(); block != from.end(); block += length * row_bytes) {
-    if (row_bytes == sizeof(uint32_t)) {
-      OPDIFF_DISPATCH(GatherWords)(reinterpret_cast<const uint32_t*>(block), indices.data(),
-                                   indices.size(), reinterpret_cast<uint32_t*>(next));
-    } else {
-      for (size_t i = 0; i < indices.size(); ++i) {
-        std::memcpy(next + i * row_bytes, block + indices[i] * row_bytes, row_bytes);
-      }
+  const size_t blocks = from.size() / (length * row_bytes);
+  const size_t picks = batched ? indices.size() / blocks : indices.size();
+  ParallelFor(blocks * picks, CeilDiv(row_bytes, 4), [&](size_t begin, size_t end) {
+    for (size_t count = 0; begin < end; begin += count) {
+      count = std::min(end - begin, picks - begin % picks);
+      OPDIFF_DISPATCH(GatherSome)(&from[begin / picks * length * row_bytes], row_bytes,
+                                  &indices[batched ? begin : begin % picks], count,
+                                  &to[begin * row_bytes]);
     }
-    next += indices.size() * row_bytes;
-  }
+  });
 }
 
 }  // namespace opdiff::kernels

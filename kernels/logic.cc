@@ -21,17 +21,20 @@ void Compare(Comparison comparison, const Block& block) {
   const BlockTag<T> d;
   const hn::RebindToUnsigned<decltype(d)> bits;
   const hn::Rebind<uint8_t, decltype(d)> bytes;
-  for (size_t i = 0; i < block.count; i += hn::Lanes(d)) {
-    const auto a = hn::LoadU(d, block.in<T>(0) + i);
-    const auto b = hn::LoadU(d, block.in<T>(1) + i);
+  const T* left = block.in<T>(0);
+  const T* right = block.in<T>(1);
+  auto* out = block.out<uint8_t>();
+  for (size_t i = 0, count = block.count; i < count; i += hn::Lanes(d)) {
+    const auto a = hn::LoadU(d, left + i);
+    const auto b = hn::LoadU(d, right + i);
     const auto holds = comparison == Comparison::kEqual  ? hn::Eq(a, b)
                        : comparison == Comparison::kLess ? hn::Lt(a, b)
                                                          : hn::Le(a, b);
     const auto truth = hn::IfThenElseZero(hn::RebindMask(bits, holds), hn::Set(bits, 1));
     if constexpr (sizeof(T) == 1) {
-      hn::StoreU(truth, bytes, block.out<uint8_t>() + i);
+      hn::StoreU(truth, bytes, out + i);
     } else {
-      hn::StoreU(hn::TruncateTo(bytes, truth), bytes, block.out<uint8_t>() + i);
+      hn::StoreU(hn::TruncateTo(bytes, truth), bytes, out + i);
     }
   }
 }
@@ -75,16 +78,20 @@ template <typename T>
 void Choose(const Block& block) {
   const BlockTag<T> d;
   const hn::Rebind<uint8_t, decltype(d)> bytes;
-  for (size_t i = 0; i < block.count; i += hn::Lanes(d)) {
+  const auto* conditions = block.in<uint8_t>(0);
+  const T* chosen = block.in<T>(1);
+  const T* otherwise = block.in<T>(2);
+  T* out = block.out<T>();
+  for (size_t i = 0, count = block.count; i < count; i += hn::Lanes(d)) {
     hn::Vec<decltype(d)> condition;
     if constexpr (sizeof(T) == 1) {
-      condition = hn::LoadU(d, block.in<uint8_t>(0) + i);
+      condition = hn::LoadU(d, conditions + i);
     } else {
-      condition = hn::PromoteTo(d, hn::LoadU(bytes, block.in<uint8_t>(0) + i));
+      condition = hn::PromoteTo(d, hn::LoadU(bytes, conditions + i));
     }
-    hn::StoreU(hn::IfThenElse(hn::Eq(condition, hn::Zero(d)), hn::LoadU(d, block.in<T>(2) + i),
-                              hn::LoadU(d, block.in<T>(1) + i)),
-               d, block.out<T>() + i);
+    hn::StoreU(hn::IfThenElse(hn::Eq(condition, hn::Zero(d)), hn::LoadU(d, otherwise + i),
+                              hn::LoadU(d, chosen + i)),
+               d, out + i);
   }
 }
 
@@ -105,16 +112,15 @@ HWY_EXPORT(BitwiseBlock);
 HWY_EXPORT(WhereBlock);
 
 Tensor Apply(Comparison comparison, const Tensor& a, const Tensor& b, const Dims& dims) {
-  const Tensor operands[] = {Widen(a), Widen(b)};
-  Tensor y(DType::kBool, dims);
-  ForEachBlock(operands, y, [&](const Block& block) {
-    OPDIFF_DISPATCH(CompareBlock)(comparison, operands[0].dtype(), block);
+  Tensor y = Tensor::Unwritten({DType::kBool, dims});
+  ForEachWideBlock({a, b}, y, [&](const Block& block) {
+    OPDIFF_DISPATCH(CompareBlock)(comparison, Widened(a.dtype()), block);
   });
   return y;
 }
 
 Tensor Apply(Bitwise function, const Tensor& a, const Tensor& b, const Dims& dims) {
-  Tensor y(a.dtype(), dims);
+  Tensor y = Tensor::Unwritten({a.dtype(), dims});
   ForEachBlock({a, b}, y, [&](const Block& block) {
     OPDIFF_DISPATCH(BitwiseBlock)(function, y.dtype(), block);
   });
@@ -122,7 +128,7 @@ Tensor Apply(Bitwise function, const Tensor& a, const Tensor& b, const Dims& dim
 }
 
 Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b, const Dims& dims) {
-  Tensor y(a.dtype(), dims);
+  Tensor y = Tensor::Unwritten({a.dtype(), dims});
   ForEachBlock({condition, a, b}, y,
                [&](const Block& block) { OPDIFF_DISPATCH(WhereBlock)(y.dtype(), block); });
   return y;

@@ -1,101 +1,101 @@
 #include "kernels/matmul.h"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
-#include "kernels/target.h"
+#include "kernels/parallel.h"
+#include "kernels/tiles.h"
+#include "kernels/transpose.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/matmul.cc"
-#include "hwy/foreach_target.h"  // IWYU pragma: keep
-#include "hwy/highway.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace opdiff::kernels::HWY_NAMESPACE {
-namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-// With two vectors a row, the sums, a row of the panel and one factor fit 16 registers.
-constexpr int kBlockRows = 4;
-
-// A panel of this many rows of b stays in the first-level cache.
-constexpr int64_t kPanelDepth = 128;
-
-// Adds to `columns` of y the product of kRows rows of a and a panel [depth, two vectors]. The rows
-// of a are `k` apart, and those of y `n`.
-template <int kRows, typename T>
-HWY_INLINE void AddBlock(const T* a, int64_t k, const T* panel, int64_t depth, int64_t columns,
-                         T* y, int64_t n) {
-  const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  hn::Vec<decltype(d)> left[kRows];
-  hn::Vec<decltype(d)> right[kRows];
-  for (int row = 0; row < kRows; ++row) left[row] = right[row] = hn::Zero(d);
-  for (int64_t j = 0; j < depth; ++j, panel += 2 * lanes) {
-    const auto b_left = hn::LoadU(d, panel);
-    const auto b_right = hn::LoadU(d, panel + lanes);
-    HWY_UNROLL(4)
-    for (int row = 0; row < kRows; ++row) {
-      const auto factor = hn::Set(d, a[row * k + j]);
-      left[row] = hn::MulAdd(factor, b_left, left[row]);
-      right[row] = hn::MulAdd(factor, b_right, right[row]);
-    }
-  }
-  for (int row = 0; row < kRows; ++row) {
-    HWY_ALIGN T sums[2 * hn::MaxLanes(d)];
-    hn::Store(left[row], d, sums);
-    hn::Store(right[row], d, sums + lanes);
-    for (int64_t column = 0; column < columns; ++column) y[row * n + column] += sums[column];
-  }
-}
-
-// Matrix `at[2]` of y is the product of matrix `at[0]` of a and matrix `at[1]` of b.
-template <typename T>
-void Multiply(const Tensor& a, const Tensor& b, const int64_t* at, Tensor& y) {
-  const int64_t m = a.dim(a.rank() - 2);
-  const int64_t k = a.dims().back();
-  const int64_t n = b.dims().back();
-  const T* left = a.Elements<T>().data() + at[0] * m * k;
-  const T* right = b.Elements<T>().data() + at[1] * k * n;
-  T* out = y.MutableElements<T>().data() + at[2] * m * n;
-  const auto width = static_cast<int64_t>(2 * hn::Lanes(hn::ScalableTag<T>()));
-  std::vector<T> panel(std::min(k, kPanelDepth) * width);
-  for (int64_t top = 0; top < k; top += kPanelDepth) {
-    const int64_t depth = std::min(kPanelDepth, k - top);
-    for (int64_t first = 0; first < n; first += width) {
-      const int64_t columns = std::min(width, n - first);
-      for (int64_t j = 0; j < depth; ++j) {
-        std::copy_n(right + (top + j) * n + first, columns, &panel[j * width]);
-      }
-      for (int64_t row = 0; row < m;) {
-        const T* from = left + row * k + top;
-        T* to = out + row * n + first;
-        if (row + kBlockRows <= m) {
-          AddBlock<kBlockRows>(from, k, panel.data(), depth, columns, to, n);
-          row += kBlockRows;
-        } else {
-          AddBlock<1>(from, k, panel.data(), depth, columns, to, n);
-          ++row;
-        }
-      }
-    }
-  }
-}
-
-void MultiplyMatrix(const Tensor& a, const Tensor& b, const int64_t* at, Tensor& y) {
-  if (y.dtype() == DType::kFloat32) return Multiply<float>(a, b, at, y);
-  if (y.dtype() == DType::kFloat64) return Multiply<double>(a, b, at, y);
-  (SizeOf(y.dtype()) == 4 ? Multiply<uint32_t> : Multiply<uint64_t>)(a, b, at, y);
-}
-
-}  // namespace
-}  // namespace opdiff::kernels::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace opdiff::kernels {
 namespace {
+
+// A packed block of b stays in the second-level cache, and a row of tiles of a in the first.
+constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kBlockBytes = 512;
+
+// With one row of tiles, b is read once, and in place: a few rows at a time, from end to end.
+constexpr int64_t kStreamDepth = 8;
+constexpr int64_t kStreamBytes = 8192;
+
+struct Shape {
+  DType dtype;
+  bool pairs;
+  bool b_transposed;
+  int64_t m;
+  int64_t k;
+  int64_t n;
+};
+
+// One thread's share.
+class Multiplier {
+ public:
+  explicit Multiplier(const Shape& shape)
+      : s_(shape), size_(SizeOf(shape.dtype)), tile_(TileColumns(shape.dtype)) {}
+
+  // `rows` rows and the columns from `first` to `end`.
+  void Run(const std::byte* a, int64_t rows, const std::byte* b, int64_t first, int64_t end,
+           std::byte* y) {
+    if (rows <= kTileRows && !s_.b_transposed) {
+      const int64_t whole = (end - first) / tile_ * tile_;
+      if (whole > 0) Block(a, rows, b, first, whole, /*in_place=*/true, y);
+      first += whole;
+    }
+    const int64_t width = std::max(Tuned(kBlockBytes, 0) / size_, tile_);
+    for (; first < end; first += width)
+      Block(a, rows, b, first, std::min(width, end - first), /*in_place=*/false, y);
+  }
+
+ private:
+  void Block(const std::byte* a, int64_t rows, const std::byte* b, int64_t first, int64_t columns,
+             bool in_place, std::byte* y) {
+    const int64_t step = std::min(s_.k, Tuned(in_place ? kStreamDepth : kBlockDepth, 5));
+    b_rows_.resize(step);
+    for (int64_t j = 0; j < step; ++j)
+      b_rows_[j] = static_cast<int32_t>(j * (in_place ? s_.n : tile_));
+    for (int64_t top = 0; top < s_.k; top += step) {
+      const int64_t depth = std::min(step, s_.k - top);
+      MultiplyTiles(
+          {.dtype = s_.dtype,
+           .pairs = s_.pairs,
+           .rows = rows,
+           .columns = columns,
+           .a = a + top * size_,
+           .a_pitch = s_.k,
+           .b = in_place ? b + (top * s_.n + first) * size_ : Pack(b, top, depth, first, columns),
+           .b_pitch = in_place ? tile_ : depth * tile_,
+           .b_rows = absl::MakeSpan(b_rows_).first(depth),
+           .y = y + first * size_,
+           .y_pitch = s_.n,
+           .add = top > 0});
+    }
+  }
+
+  const std::byte* Pack(const std::byte* b, int64_t top, int64_t depth, int64_t first,
+                        int64_t columns) {
+    const int64_t count = depth * CeilDiv(columns, tile_) * tile_;
+    if (packed_.size() < count) packed_ = Tensor::Unwritten({s_.dtype, {count}});
+    std::byte* to = packed_.MutableElements<std::byte>().data();
+    if (!s_.b_transposed) {
+      PackTiles(b + (top * s_.n + first) * size_, s_.n * size_, depth, columns * size_, to);
+      return to;
+    }
+    for (int64_t c = 0; c < columns; c += tile_) {
+      std::byte* tile = to + c * depth * size_;
+      if (columns - c < tile_) std::memset(tile, 0, depth * tile_ * size_);
+      TransposeMatrix(size_, std::min(tile_, columns - c), depth,
+                      b + ((first + c) * s_.k + top) * size_, s_.k * size_, tile, tile_ * size_);
+    }
+    return to;
+  }
+
+  const Shape s_;
+  const int size_;
+  const int64_t tile_;
+  std::vector<int32_t> b_rows_;
+  Tensor packed_;
+};
 
 // The dimensions with ones before them, up to `rank`.
 Dims Extended(const Tensor& x, int rank) {
@@ -104,41 +104,96 @@ Dims Extended(const Tensor& x, int rank) {
   return dims;
 }
 
-}  // namespace
+// The matrix of an operand that goes into one of the result.
+int64_t SourceMatrix(absl::Span<const int64_t> batch, const Dims& own, int64_t matrix) {
+  int64_t source = 0;
+  for (int64_t axis = std::ssize(batch), stride = 1; axis-- > 0;
+       matrix /= batch[axis], stride *= own[axis]) {
+    source += matrix % batch[axis] % own[axis] * stride;
+  }
+  return source;
+}
 
-HWY_EXPORT(MultiplyMatrix);
-
-Tensor MatMul(const Tensor& a, const Tensor& b) {
+Tensor Multiply(const Tensor& a, const Tensor& b, bool b_transposed, bool pairs) {
   const int rank = std::max(a.rank(), b.rank());
   const Dims left = Extended(a, rank);
   const Dims right = Extended(b, rank);
+  Shape s{a.dtype(),      pairs,       b_transposed,
+          left[rank - 2], left.back(), right[rank - (b_transposed ? 2 : 1)]};
   Dims dims = left;
-  dims.back() = right.back();
+  dims.back() = s.n;
   for (int axis = 0; axis < rank - 2; ++axis) {
     if (left[axis] == 1) dims[axis] = right[axis];
   }
-  Tensor y(a.dtype(), dims);
-  if (a.size() == 0 || b.size() == 0) return y;
+  if (a.size() == 0 || b.size() == 0) return {a.dtype(), dims};
+  Tensor y = Tensor::Unwritten({a.dtype(), dims});
 
   // Matrices that share one b are the rows of one taller matrix.
-  const int64_t k = left.back();
-  if (b.size() == k * right.back()) {
-    const int64_t at[] = {0, 0, 0};
-    OPDIFF_DISPATCH(MultiplyMatrix)(a.Reshaped({a.size() / k, k}), b, at, y);
-    return y;
-  }
-  const absl::Span<const int64_t> batch(dims.data(), rank - 2);
-  for (int64_t matrix = 0; matrix < ElementCount(batch); ++matrix) {
-    const Dims position = Coordinates(batch, matrix);
-    int64_t at[] = {0, 0, matrix};
-    for (int axis = 0; axis < rank - 2; ++axis) {
-      at[0] = at[0] * left[axis] + position[axis] % left[axis];
-      at[1] = at[1] * right[axis] + position[axis] % right[axis];
+  const bool tall = b.size() == s.k * s.n;
+  if (tall) s.m = a.size() / s.k;
+  const absl::Span<const int64_t> batch(dims.data(), tall ? 0 : rank - 2);
+  const int64_t matrices = ElementCount(batch);
+  // Threads that share a matrix take columns if they can, since those that take rows each pack all
+  // of b.
+  const int size = SizeOf(s.dtype);
+  const int64_t tile = TileColumns(s.dtype);
+  const int64_t shares = matrices >= 4 * int64_t{ThreadCount()} ? 1 : ThreadCount();
+  const int64_t row_parts = s.n < Tuned(4, 1) * tile * shares ? std::min(shares, s.m) : 1;
+  const int64_t width =
+      std::min(CeilDiv(s.n, row_parts > 1 ? tile : tile * shares) * tile, kStreamBytes / size);
+  const int64_t column_parts = CeilDiv(s.n, width);
+  std::byte* out = y.MutableElements<std::byte>().data();
+  ParallelFor(
+      matrices * column_parts * row_parts, CeilDiv(s.m / row_parts, 8) * s.k * width,
+      [&](int64_t begin, int64_t end) {
+        Multiplier multiplier(s);
+        for (int64_t task = begin; task < end; ++task) {
+          const int64_t matrix = task / (column_parts * row_parts);
+          const int64_t first = task / row_parts % column_parts * width;
+          const int64_t top = s.m * (task % row_parts) / row_parts;
+          multiplier.Run(
+              &a.Elements<std::byte>()[(SourceMatrix(batch, left, matrix) * s.m + top) * s.k *
+                                       size],
+              s.m * (task % row_parts + 1) / row_parts - top,
+              &b.Elements<std::byte>()[SourceMatrix(batch, right, matrix) * s.k * s.n * size],
+              first, std::min(first + width, s.n), out + (matrix * s.m + top) * s.n * size);
+        }
+      });
+  return y;
+}
+
+// An int16 tensor as int32, each of which holds two neighbours along an axis. An odd one out gets
+// zero.
+Tensor InPairs(const Tensor& x, int axis) {
+  Dims dims = x.dims();
+  dims[axis] = CeilDiv(dims[axis], 2);
+  Tensor y = Tensor::Unwritten({DType::kInt32, dims});
+  const int64_t length = x.dim(axis);
+  const int64_t inner = ElementCount(absl::MakeSpan(dims).subspan(axis + 1));
+  uint32_t* to = y.MutableElements<uint32_t>().data();
+  const absl::Span<const uint16_t> all = x.Elements<uint16_t>();
+  for (const uint16_t* from = all.begin(); from != all.end();
+       to += dims[axis] * inner, from += length * inner) {
+    if (inner == 1) std::memcpy(to, from, length / 2 * sizeof *to);
+    for (int64_t j = 0; j < length / 2 && inner > 1; ++j) {
+      const uint16_t* low = from + 2 * j * inner;
+      for (int64_t i = 0; i < inner; ++i)
+        to[j * inner + i] = low[i] | uint32_t{low[inner + i]} << 16;
     }
-    OPDIFF_DISPATCH(MultiplyMatrix)(a, b, at, y);
+    if (length % 2 == 1) std::copy_n(from + (length - 1) * inner, inner, to + length / 2 * inner);
   }
   return y;
 }
 
+}  // namespace
+
+Tensor MatMul(const Tensor& a, const Tensor& b, bool b_transposed) {
+  return Multiply(a, b, b_transposed, /*pairs=*/false);
+}
+
+Tensor MatMulShorts(const Tensor& a, const Tensor& b) {
+  return Multiply(InPairs(a, a.rank() - 1), InPairs(b, b.rank() - 2), /*b_transposed=*/false,
+                  /*pairs=*/true);
+}
+
 }  // namespace opdiff::kernels
-#endif  // HWY_ONCE

@@ -4,8 +4,11 @@
 
 namespace opdiff::kernels {
 
-// The products of a […, M, K] and b […, K, N], whose leading axes broadcast. Both have one type of
-// 32 or 64 bits. Integers wrap.
-Tensor MatMul(const Tensor& a, const Tensor& b);
+// The products of a […, M, K] and b […, K, N], whose leading axes broadcast. With `b_transposed`, b
+// is […, N, K]. Both have one type of 32 or 64 bits. Integers wrap.
+Tensor MatMul(const Tensor& a, const Tensor& b, bool b_transposed = false);
+
+// Likewise for int16, with sums in int32.
+Tensor MatMulShorts(const Tensor& a, const Tensor& b);
 
 }  // namespace opdiff::kernels

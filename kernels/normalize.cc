@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "kernels/rows.h"
+#include "kernels/runs.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,91 +17,71 @@ HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
+// The parameters are the mean, the inverse deviation, the scale and the bias.
 template <typename T>
-void SoftmaxAs(const Tensor& rows, bool logarithm, Tensor& y) {
+void NormalizeRun(const Runs& runs, absl::Span<const Tensor> parameters, int64_t run, const T* in,
+                  T* out) {
   const hn::ScalableTag<T> d;
-  const size_t length = rows.dim(1);
-  const absl::Span<T> out = y.MutableElements<T>();
-  for (size_t start = 0; start < out.size(); start += length) {
-    const absl::Span<const T> row = rows.Elements<T>().subspan(start, length);
-    const T top = FoldExtreme<true>(row);
-    const T total = SumExpBelow(row, top);
-    const Vector<T> factor = hn::Set(d, logarithm ? std::log(total) : 1 / total);
-    for (size_t i = 0; i < length; i += hn::Lanes(d)) {
-      const Vector<T> x = hn::LoadN(d, row.data() + i, length - i);
-      const Vector<T> result = logarithm ? hn::Sub(hn::Sub(x, hn::Set(d, top)), factor)
-                                         : hn::Mul(ExpBelow(x, top), factor);
-      hn::StoreN(result, d, out.data() + start + i, length - i);
-    }
+  std::array<const T*, 4> from;
+  std::array<bool, 4> varies;
+  for (size_t p = 0; p < from.size(); ++p) {
+    from[p] = &parameters[p].Elements<T>()[runs.Start(p, run)];
+    varies[p] = runs.Varies(p);
   }
-}
-
-void SoftmaxRows(const Tensor& rows, bool logarithm, Tensor& y) {
-  if (rows.dtype() == DType::kFloat32) return SoftmaxAs<float>(rows, logarithm, y);
-  SoftmaxAs<double>(rows, logarithm, y);
-}
-
-// The mean, the inverse deviation, the scale and the bias.
-using Parameters = std::array<Tensor, 4>;
-
-// Whether a parameter has its own element for each position along an axis of `x`.
-bool Varies(const Tensor& parameter, const Tensor& x, int axis) {
-  const int own = axis - (x.rank() - parameter.rank());
-  return own >= 0 && parameter.dim(own) != 1;
-}
-
-// The trailing axes of `x` over which each parameter is either one value or contiguous.
-struct Run {
-  Run(const Tensor& x, const Parameters& parameters) : first_axis(x.rank()) {
-    for (; first_axis > 0; --first_axis) {
-      const int axis = first_axis - 1;
-      if (x.dim(axis) == 1) continue;
-      std::array<bool, 4> here;
-      for (size_t p = 0; p < here.size(); ++p) here[p] = Varies(parameters[p], x, axis);
-      if (length > 1 && here != varies) break;
-      varies = here;
-      length *= x.dim(axis);
-    }
-  }
-
-  int first_axis;
-  size_t length = 1;
-  std::array<bool, 4> varies = {};
-};
-
-template <typename T>
-void NormalizeAs(const Tensor& x, const Parameters& parameters, Tensor& y) {
-  const hn::ScalableTag<T> d;
-  const Run run(x, parameters);
-  const T* in = x.Elements<T>().data();
-  const absl::Span<T> out = y.MutableElements<T>();
-  for (size_t start = 0; start < out.size(); start += run.length) {
-    std::array<const T*, 4> from;
-    for (size_t p = 0; p < from.size(); ++p) {
-      from[p] = parameters[p].Elements<T>().data();
-      size_t rest = start / run.length;
-      size_t stride = run.varies[p] ? run.length : 1;
-      for (int axis = run.first_axis; axis-- > 0; rest /= x.dim(axis)) {
-        if (!Varies(parameters[p], x, axis)) continue;
-        from[p] += rest % x.dim(axis) * stride;
-        stride *= x.dim(axis);
-      }
-    }
-    for (size_t i = 0; i < run.length; i += hn::Lanes(d)) {
-      const size_t count = run.length - i;
+  const Vector<T> fixed[] = {hn::Set(d, *from[0]), hn::Set(d, *from[1]), hn::Set(d, *from[2]),
+                             hn::Set(d, *from[3])};
+  // `may_vary` is a constant, which spares the usual kinds of run a branch for each parameter.
+  const auto loop = [&](auto may_vary) HWY_ATTR {
+    ForEachVector(d, runs.length(), [&](size_t i, auto lanes) HWY_ATTR {
       const auto load = [&](size_t p) HWY_ATTR {
-        return run.varies[p] ? hn::LoadN(d, from[p] + i, count) : hn::Set(d, *from[p]);
+        return may_vary(p) && varies[p] ? lanes.Load(d, from[p] + i) : fixed[p];
       };
-      const Vector<T> centred = hn::Sub(hn::LoadN(d, in + start + i, count), load(0));
-      hn::StoreN(hn::MulAdd(hn::Mul(centred, load(1)), load(2), load(3)), d, out.data() + start + i,
-                 count);
+      const Vector<T> centred = hn::Sub(lanes.Load(d, in + i), load(0));
+      lanes.Store(hn::MulAdd(hn::Mul(centred, load(1)), load(2), load(3)), d, out + i);
+    });
+  };
+  if (varies[0] || varies[1]) return loop([](size_t) { return true; });
+  if (varies[2] || varies[3]) return loop([](size_t p) { return p >= 2; });
+  loop([](size_t) { return false; });
+}
+
+template <typename T>
+void NormalizeAs(const Runs& runs, absl::Span<const Tensor> parameters, const Slab& slab) {
+  for (int64_t r = 0; r < slab.rows; ++r) {
+    NormalizeRun(runs, parameters, slab.first + r, slab.in<T>() + r * runs.length(),
+                 slab.out<T>() + r * runs.length());
+  }
+}
+
+void NormalizeSlab(const Runs& runs, absl::Span<const Tensor> parameters, const Slab& slab) {
+  (parameters[0].dtype() == DType::kFloat32 ? NormalizeAs<float>
+                                            : NormalizeAs<double>)(runs, parameters, slab);
+}
+
+// Writes each row's mean, variance and inverse to `statistics`, where the parameters then find
+// them.
+template <typename T>
+void StandardizeAs(const Runs& runs, absl::Span<const Tensor> parameters, size_t length,
+                   bool centre, float epsilon, std::byte* const* statistics, const Slab& slab) {
+  const int64_t runs_in_row = length == 0 ? 0 : length / runs.length();
+  for (int64_t r = 0; r < slab.rows; ++r) {
+    const absl::Span<const T> row(slab.in<T>() + r * length, length);
+    const T mean = centre ? Sum(row) / length : 0;
+    const T variance = SumSquaresAbout(row, mean) / length;
+    const T values[] = {mean, variance, static_cast<T>(1 / std::sqrt(double{variance} + epsilon))};
+    for (int k = 0; k < 3; ++k) reinterpret_cast<T*>(statistics[k])[slab.first + r] = values[k];
+    for (int64_t run = r * runs_in_row; run < (r + 1) * runs_in_row; ++run) {
+      NormalizeRun(runs, parameters, slab.first * runs_in_row + run,
+                   slab.in<T>() + run * runs.length(), slab.out<T>() + run * runs.length());
     }
   }
 }
 
-void NormalizeRuns(const Tensor& x, const Parameters& parameters, Tensor& y) {
-  if (x.dtype() == DType::kFloat32) return NormalizeAs<float>(x, parameters, y);
-  NormalizeAs<double>(x, parameters, y);
+void StandardizeSlab(const Runs& runs, absl::Span<const Tensor> parameters, size_t length,
+                     bool centre, float epsilon, std::byte* const* statistics, const Slab& slab) {
+  (parameters[0].dtype() == DType::kFloat32
+       ? StandardizeAs<float>
+       : StandardizeAs<double>)(runs, parameters, length, centre, epsilon, statistics, slab);
 }
 
 }  // namespace
@@ -109,14 +91,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opdiff::kernels {
 
-HWY_EXPORT(SoftmaxRows);
-HWY_EXPORT(NormalizeRuns);
-
-Tensor Softmax(const Tensor& rows, bool logarithm) {
-  Tensor y(rows.type());
-  OPDIFF_DISPATCH(SoftmaxRows)(rows, logarithm, y);
-  return y;
-}
+HWY_EXPORT(NormalizeSlab);
+HWY_EXPORT(StandardizeSlab);
 
 Tensor InverseDeviation(const Tensor& variance, float epsilon) {
   Tensor inverse(variance.type());
@@ -127,10 +103,32 @@ Tensor InverseDeviation(const Tensor& variance, float epsilon) {
 }
 
 Tensor Normalize(const Tensor& x, const Tensor& mean, const Tensor& inverse, const Tensor& scale,
-                 const Tensor& bias) {
-  Tensor y(x.type());
-  if (x.size() > 0) OPDIFF_DISPATCH(NormalizeRuns)(x, {mean, inverse, scale, bias}, y);
+                 const Tensor& bias, DType to) {
+  Tensor y = Tensor::Unwritten({to, x.dims()});
+  if (x.size() == 0) return y;
+  const Tensor parameters[] = {mean, inverse, scale, bias};
+  const Runs runs(x.dims(), parameters);
+  ForEachSlab(x.size() / runs.length(), x, scale.dtype(), y, scale.dtype(),
+              [&](const Slab& slab) { OPDIFF_DISPATCH(NormalizeSlab)(runs, parameters, slab); });
   return y;
+}
+
+Standardized Standardize(const Tensor& x, int axis, bool centre, float epsilon, const Tensor& scale,
+                         const Tensor& bias, DType to) {
+  TensorType each_row{scale.dtype(), x.dims()};
+  std::fill(each_row.dims.begin() + axis, each_row.dims.end(), 1);
+  Tensor y = Tensor::Unwritten({to, x.dims()});
+  Tensor variance(each_row);
+  Tensor parameters[] = {Tensor(each_row), Tensor(each_row), scale, bias};
+  std::byte* const statistics[] = {parameters[0].MutableElements<std::byte>().data(),
+                                   variance.MutableElements<std::byte>().data(),
+                                   parameters[1].MutableElements<std::byte>().data()};
+  const Runs runs(x.dims(), parameters, axis);
+  const int64_t length = ElementCount(absl::MakeSpan(x.dims()).subspan(axis));
+  ForEachSlab(variance.size(), x, scale.dtype(), y, scale.dtype(), [&](const Slab& slab) {
+    OPDIFF_DISPATCH(StandardizeSlab)(runs, parameters, length, centre, epsilon, statistics, slab);
+  });
+  return {y, parameters[0], variance, parameters[1]};
 }
 
 }  // namespace opdiff::kernels

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/fill.h"
-#include "kernels/gather.h"
+#include "kernels/pick.h"
 #include "kernels/strided_copy.h"
 
 namespace opdiff::kernels {
@@ -27,20 +27,32 @@ void Walk(Border border, int32_t length, int32_t from, int32_t step, int64_t cou
   }
 }
 
-Tensor ExtendAxis(const Tensor& x, int axis, int64_t leading, int64_t padded, Border border) {
-  const auto length = static_cast<int32_t>(x.dim(axis));
+// Of the `length` rows from `first` on.
+std::vector<int32_t> ExtendedRows(int64_t first, int32_t length, int64_t leading, int64_t padded,
+                                  Border border) {
   std::vector<int32_t> rows;
   Walk(border, length, 0, -1, leading, rows);
   std::ranges::reverse(rows);
   for (int32_t row = 0; row < length; ++row) rows.push_back(row);
   Walk(border, length, length - 1, 1, padded - leading - length, rows);
+  for (int32_t& row : rows) row += static_cast<int32_t>(first);
+  return rows;
+}
 
-  Dims dims = x.dims();
-  dims[axis] = padded;
-  Tensor y(x.dtype(), dims);
-  GatherRows(x.Elements<std::byte>(), length, DenseLayout(dims).strides[axis] * SizeOf(x.dtype()),
-             rows, y.MutableElements<std::byte>());
-  return y;
+// Fills all of y but the box of `kept` at `added`: a pair of slabs for each axis.
+void FillAround(const Tensor& constant, const Dims& added, const Dims& kept, Tensor& y) {
+  const Layout repeated{.strides = Dims(y.rank())};
+  Layout target = DenseLayout(y.dims());
+  Dims extents = y.dims();
+  for (int axis = 0; axis < y.rank(); ++axis) {
+    extents[axis] = added[axis];
+    StridedCopy(extents, constant, repeated, y, target);
+    target.offset += added[axis] * target.strides[axis];
+    extents[axis] = y.dim(axis) - added[axis] - kept[axis];
+    StridedCopy(extents, constant, repeated, y,
+                {target.offset + kept[axis] * target.strides[axis], target.strides});
+    extents[axis] = kept[axis];
+  }
 }
 
 }  // namespace
@@ -58,20 +70,25 @@ Tensor Pad(const Tensor& x, const Dims& leading, const Dims& padded, Border bord
   }
 
   if (border == Border::kConstant || ElementCount(padded) == 0) {
-    Tensor y(x.dtype(), padded);
-    Fill(constant.bytes(), y.MutableElements<std::byte>());
+    Tensor y = Tensor::Unwritten({x.dtype(), padded});
+    if (std::ranges::any_of(kept, [](int64_t length) { return length <= 0; })) {
+      Fill(constant.bytes(), y.MutableElements<std::byte>());
+      return y;
+    }
     Layout target = DenseLayout(padded);
     for (int axis = 0; axis < x.rank(); ++axis) target.offset += added[axis] * target.strides[axis];
     StridedCopy(kept, x, source, y, target);
+    FillAround(constant, added, kept, y);
     return y;
   }
 
-  Tensor y(x.dtype(), kept);
-  StridedCopy(kept, x, source, y, DenseLayout(kept));
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    if (padded[axis] > kept[axis]) y = ExtendAxis(y, axis, added[axis], padded[axis], border);
+  Picks picks(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (leading[axis] == 0 && padded[axis] == x.dim(axis)) continue;
+    picks[axis] = ExtendedRows(added[axis] - leading[axis], static_cast<int32_t>(kept[axis]),
+                               added[axis], padded[axis], border);
   }
-  return y;
+  return Pick(x, picks);
 }
 
 }  // namespace opdiff::kernels

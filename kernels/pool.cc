@@ -4,32 +4,31 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/fill.h"
+#include "kernels/cast.h"
+#include "kernels/convert.h"
+#include "kernels/parallel.h"
+#include "kernels/rows.h"
+#include "kernels/staging.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/pool.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
-#include "kernels/sweep-inl.h"
+#include "kernels/fold-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-struct Sum {
-  template <typename V>
-  HWY_INLINE V operator()(V sum, V in) const {
-    return hn::Add(sum, in);
-  }
-};
-
+// Keeps a NaN.
 struct Larger {
   template <typename V>
   HWY_INLINE V operator()(V largest, V in) const {
-    if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
+    if constexpr (hwy::IsFloat<hn::TFromV<V>>() && HWY_TARGET <= HWY_SSE4) {
+      // x86 gives the second operand if either is NaN, and a mask of ones is a NaN too.
+      return hn::Or(hn::Max(in, largest), hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(in)));
+    } else if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
       return hn::IfThenElse(hn::Or(hn::Gt(in, largest), hn::IsNaN(in)), in, largest);
     } else {
       return hn::Max(largest, in);
@@ -38,63 +37,86 @@ struct Larger {
 };
 
 template <typename T, typename Combine>
-void FoldRow(const Tensor& x, const SweepSizes& sizes, absl::Span<const Stretch> row, Tensor& y) {
-  const T* in = x.Elements<T>().data();
-  T* out = y.MutableElements<T>().data();
-  for (int64_t channel = 0; channel < x.dim(0) * x.dim(1); ++channel) {
-    for (const Stretch& stretch : row) {
-      Fold(stretch, in + channel * sizes.in, out + channel * sizes.out, Combine());
+void FoldStaged(const Staging& staging, const SweepSizes& sizes, const Slab& slab, T neutral,
+                Combine combine) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int kVectors = 4;
+  HWY_ALIGN T results[1024];
+  const int64_t step = Tuned(std::size(results), kVectors * kLanes);
+  std::vector<T> staged(staging.size() + staging.slack(), neutral);
+  const absl::Span<const int32_t> taps = staging.taps();
+  for (int64_t channel = 0; channel < slab.rows; ++channel) {
+    staging.Stage(sizeof(T), slab.input + channel * sizes.in * sizeof(T),
+                  reinterpret_cast<std::byte*>(staged.data()));
+    for (size_t plane = 0; plane < staging.planes().size(); ++plane) {
+      for (int64_t first = 0; first < staging.positions(); first += step) {
+        const int64_t count = std::min(step, staging.positions() - first);
+        const T* from = &staged[staging.planes()[plane] + first];
+        for (int64_t i = 0; i < count; i += kVectors * kLanes) {
+          Vector<T> folded[kVectors];
+          for (int v = 0; v < kVectors; ++v)
+            folded[v] = hn::LoadU(d, from + taps[0] + i + v * kLanes);
+          for (const int32_t tap : taps.subspan(1)) {
+            HWY_UNROLL(4)
+            for (int v = 0; v < kVectors; ++v)
+              folded[v] = combine(folded[v], hn::LoadU(d, from + tap + i + v * kLanes));
+          }
+          for (int v = 0; v < kVectors; ++v) hn::Store(folded[v], d, results + i + v * kLanes);
+        }
+        staging.Deliver(sizeof(T), plane, first, count, reinterpret_cast<const std::byte*>(results),
+                        slab.output + channel * sizes.out * sizeof(T));
+      }
     }
   }
 }
 
-void SumRow(const Tensor& x, const SweepSizes& sizes, absl::Span<const Stretch> row, Tensor& y) {
-  (x.dtype() == DType::kFloat32 ? FoldRow<float, Sum> : FoldRow<double, Sum>)(x, sizes, row, y);
-}
-
-void MaxRow(const Tensor& x, const SweepSizes& sizes, absl::Span<const Stretch> row, Tensor& y) {
-  switch (x.dtype()) {
-    case DType::kInt8:
-      return FoldRow<int8_t, Larger>(x, sizes, row, y);
-    case DType::kUint8:
-      return FoldRow<uint8_t, Larger>(x, sizes, row, y);
-    case DType::kFloat32:
-      return FoldRow<float, Larger>(x, sizes, row, y);
-    default:
-      return FoldRow<double, Larger>(x, sizes, row, y);
-  }
-}
-
-// Combines `count` elements. `neutral` changes no result.
+// Without a staging, for windows that are mostly padding or holes, it goes an element at a time.
 template <typename T, typename Combine>
-T FoldAll(const T* in, int64_t count, T neutral, Combine combine) {
+void FoldWindows(absl::Span<const SweepAxis> axes, const Staging* staging, const Slab& slab,
+                 T neutral, Combine combine) {
+  const SweepSizes sizes(axes);
+  if (staging != nullptr) return FoldStaged(*staging, sizes, slab, neutral, combine);
   const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  const auto filler = hn::Set(d, neutral);
-  auto partial = filler;
-  for (int64_t i = 0; i < count; i += lanes) {
-    partial = combine(partial, hn::LoadNOr(filler, d, in + i, HWY_MIN(lanes, count - i)));
-  }
-  HWY_ALIGN T partials[hn::MaxLanes(d)];
-  hn::Store(partial, d, partials);
-  auto total = filler;
-  for (int64_t lane = 0; lane < lanes; ++lane) total = combine(total, hn::Set(d, partials[lane]));
-  return hn::GetLane(total);
+  std::fill_n(slab.out<T>(), slab.rows * sizes.out, neutral);
+  Sweep(axes, [&](absl::Span<const Stretch> row) HWY_ATTR {
+    for (int64_t channel = 0; channel < slab.rows; ++channel) {
+      for (const Stretch& s : row) {
+        const T* in = slab.in<T>() + channel * sizes.in + s.in;
+        T* out = slab.out<T>() + channel * sizes.out + s.out;
+        for (int64_t i = 0; i < s.count; ++i)
+          out[i] = hn::GetLane(combine(hn::Set(d, out[i]), hn::Set(d, in[i * s.step])));
+      }
+    }
+  });
 }
 
 template <typename T>
-void FoldChannels(const Tensor& x, bool mean, Tensor& y) {
-  const int64_t count = x.size() / y.size();
-  const T* in = x.Elements<T>().data();
-  for (T& out : y.MutableElements<T>()) {
-    out = mean ? FoldAll<T>(in, count, 0, Sum()) / static_cast<T>(count)
-               : FoldAll<T>(in, count, -INFINITY, Larger());
-    in += count;
+void AverageAs(absl::Span<const SweepAxis> axes, const Staging* staging, const Tensor& divisors,
+               const Slab& slab) {
+  FoldWindows(axes, staging, slab, T{0}, Plus());
+  const hn::ScalableTag<T> d;
+  const T* by = divisors.Elements<T>().data();
+  for (int64_t channel = 0; channel < slab.rows; ++channel) {
+    T* out = slab.out<T>() + channel * divisors.size();
+    ForEachVector(d, divisors.size(), [=](size_t i, auto lanes) HWY_ATTR {
+      lanes.Store(hn::Div(lanes.Load(d, out + i), lanes.Load(d, by + i)), d, out + i);
+    });
   }
 }
 
-void PoolChannels(const Tensor& x, bool mean, Tensor& y) {
-  (x.dtype() == DType::kFloat32 ? FoldChannels<float> : FoldChannels<double>)(x, mean, y);
+void AverageSlab(absl::Span<const SweepAxis> axes, const Staging* staging, const Tensor& divisors,
+                 const Slab& slab) {
+  (divisors.dtype() == DType::kFloat32 ? AverageAs<float> : AverageAs<double>)(axes, staging,
+                                                                               divisors, slab);
+}
+
+void MaxSlab(absl::Span<const SweepAxis> axes, const Staging* staging, DType dtype,
+             const Slab& slab) {
+  if (dtype == DType::kInt8) return FoldWindows<int8_t>(axes, staging, slab, INT8_MIN, Larger());
+  if (dtype == DType::kUint8) return FoldWindows<uint8_t>(axes, staging, slab, 0, Larger());
+  if (dtype == DType::kFloat32) return FoldWindows<float>(axes, staging, slab, -INFINITY, Larger());
+  FoldWindows<double>(axes, staging, slab, -INFINITY, Larger());
 }
 
 }  // namespace
@@ -105,8 +127,11 @@ HWY_AFTER_NAMESPACE();
 namespace opdiff::kernels {
 namespace {
 
+HWY_EXPORT(AverageSlab);
+HWY_EXPORT(MaxSlab);
+
 // The divisor of each output in a channel: the outer product of the counts along each axis.
-std::vector<int64_t> Divisors(absl::Span<const SweepAxis> axes, bool count_padding) {
+Tensor Divisors(absl::Span<const SweepAxis> axes, bool count_padding, DType dtype) {
   std::vector<int64_t> divisors = {1};
   for (const SweepAxis& axis : axes) {
     const int64_t begin = count_padding ? 0 : axis.before;
@@ -119,22 +144,16 @@ std::vector<int64_t> Divisors(absl::Span<const SweepAxis> axes, bool count_paddi
       }
     }
     std::vector<int64_t> product;
+    product.reserve(divisors.size() * counts.size());
     for (const int64_t outer : divisors) {
-      for (const int64_t count : counts) product.push_back(outer * count);
+      for (const int64_t count : counts) product.push_back(outer * std::max<int64_t>(count, 1));
     }
     divisors = std::move(product);
   }
-  return divisors;
-}
-
-template <typename T>
-void Divide(const std::vector<int64_t>& divisors, Tensor& y) {
-  const absl::Span<T> out = y.MutableElements<T>();
-  for (size_t start = 0; start < out.size(); start += divisors.size()) {
-    for (size_t i = 0; i < divisors.size(); ++i) {
-      out[start + i] /= static_cast<T>(std::max<int64_t>(divisors[i], 1));
-    }
-  }
+  Tensor reals = Tensor::Unwritten({dtype, {std::ssize(divisors)}});
+  CastElements(DType::kInt64, reinterpret_cast<const std::byte*>(divisors.data()), dtype,
+               reals.MutableElements<std::byte>().data(), divisors.size());
+  return reals;
 }
 
 int64_t Transposed(absl::Span<const SweepAxis> axes, int64_t offset) {
@@ -146,30 +165,29 @@ int64_t Transposed(absl::Span<const SweepAxis> axes, int64_t offset) {
   return transposed;
 }
 
+// `loop` takes a slab of channels and the staging, which may be null.
+void ForEachChannels(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& y,
+                     absl::FunctionRef<void(const Slab&, const Staging*)> loop) {
+  if (x.size() == 0 || y.size() == 0) return y.SetZeros();
+  const std::optional<Staging> staging =
+      Staging::Plan(axes, (x.size() + y.size()) / ThreadCount() + Tuned(1 << 16, 256));
+  ForEachSlab(x.dim(0) * x.dim(1), x, Widened(x.dtype()), y, Widened(x.dtype()),
+              [&](const Slab& slab) { loop(slab, staging ? &*staging : nullptr); });
+}
+
 }  // namespace
 
-HWY_EXPORT(SumRow);
-HWY_EXPORT(MaxRow);
-HWY_EXPORT(PoolChannels);
-
 void AveragePool(const Tensor& x, absl::Span<const SweepAxis> axes, bool count_padding, Tensor& y) {
-  if (x.size() == 0 || y.size() == 0) return;
-  const SweepSizes sizes(axes);
-  Sweep(axes, [&](absl::Span<const Stretch> row) { OPDIFF_DISPATCH(SumRow)(x, sizes, row, y); });
-  (y.dtype() == DType::kFloat32 ? Divide<float> : Divide<double>)(Divisors(axes, count_padding), y);
+  const Tensor divisors = Divisors(axes, count_padding, Widened(x.dtype()));
+  ForEachChannels(x, axes, y, [&](const Slab& slab, const Staging* staging) {
+    OPDIFF_DISPATCH(AverageSlab)(axes, staging, divisors, slab);
+  });
 }
 
 void MaxPool(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& y) {
-  if (x.size() == 0 || y.size() == 0) return;
-  // An integer type saturates to its lowest value.
-  const Tensor lowest = Tensor::FromFloats(y.dtype(), {}, {-INFINITY});
-  Fill(lowest.bytes(), y.MutableElements<std::byte>());
-  const SweepSizes sizes(axes);
-  Sweep(axes, [&](absl::Span<const Stretch> row) { OPDIFF_DISPATCH(MaxRow)(x, sizes, row, y); });
-}
-
-void GlobalPool(const Tensor& x, bool mean, Tensor& y) {
-  if (x.size() > 0) OPDIFF_DISPATCH(PoolChannels)(x, mean, y);
+  ForEachChannels(x, axes, y, [&](const Slab& slab, const Staging* staging) {
+    OPDIFF_DISPATCH(MaxSlab)(axes, staging, Widened(x.dtype()), slab);
+  });
 }
 
 void LocateMaxima(const Tensor& x, const Tensor& y, absl::Span<const SweepAxis> axes,

@@ -1,4 +1,4 @@
-// Pools of x [N, C, …] into y [N, C, …], which arrives as zeros of the same type.
+// Pools of x [N, C, …] into y [N, C, …], which has the same type.
 #pragma once
 
 #include "absl/types/span.h"
@@ -7,15 +7,12 @@
 
 namespace opdiff::kernels {
 
-// For float32 and float64. The divisor counts the taps on the input, and with `count_padding`
+// For floats. The divisor counts the taps on the input, and with `count_padding`
 // those on its padding too.
 void AveragePool(const Tensor& x, absl::Span<const SweepAxis> axes, bool count_padding, Tensor& y);
 
-// For float32, float64, int8 and uint8. NaN is larger than any number.
+// For floats, int8 and uint8. NaN is larger than any number.
 void MaxPool(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& y);
-
-// The mean, or else the maximum as above, of each whole channel. For float32 and float64.
-void GlobalPool(const Tensor& x, bool mean, Tensor& y);
 
 // For each element of MaxPool's `y`, the int64 index in x of the window's first such value, or -1
 // for a window of padding. `column_major` reverses the spatial axes in that index.

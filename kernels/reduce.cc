@@ -3,7 +3,10 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/cast.h"
+#include "kernels/convert.h"
+#include "kernels/parallel.h"
+#include "kernels/rows.h"
+#include "kernels/strided_copy.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,24 +20,14 @@ namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
 template <typename T>
-T Sum(absl::Span<const T> row) {
-  return FoldSum(row, [](Vector<T> x) HWY_ATTR { return x; });
-}
-
-template <typename T>
-T SumSquaresAbout(absl::Span<const T> row, T centre) {
-  return FoldSum(row, [centre](Vector<T> x) HWY_ATTR {
-    const Vector<T> deviation = hn::Sub(x, hn::Set(hn::ScalableTag<T>(), centre));
-    return hn::Mul(deviation, deviation);
-  });
-}
-
-template <typename T>
 T SumMagnitudes(absl::Span<const T> row) {
-  return FoldSum(row, [](Vector<T> x) HWY_ATTR {
-    const Vector<T> zero = hn::Zero(hn::ScalableTag<T>());
-    return hn::IfThenElse(hn::Lt(x, zero), hn::Sub(zero, x), x);
-  });
+  return Fold(
+      row, T{0},
+      [](Vector<T> x) HWY_ATTR {
+        const Vector<T> zero = hn::Zero(hn::ScalableTag<T>());
+        return hn::IfThenElse(hn::Lt(x, zero), hn::Sub(zero, x), x);
+      },
+      Plus());
 }
 
 template <typename T>
@@ -81,45 +74,80 @@ T ReduceRow(Reduction reduction, absl::Span<const T> row) {
   HWY_UNREACHABLE;
 }
 
-template <typename T>
-void ReduceAs(Reduction reduction, const Tensor& rows, Tensor& y) {
-  const int64_t length = rows.dim(1);
-  const absl::Span<T> out = y.MutableElements<T>();
-  for (size_t r = 0; r < out.size(); ++r) {
-    out[r] = ReduceRow(reduction, rows.Elements<T>().subspan(r * length, length));
-  }
+// Calls `f.template operator()<T>()` for one of the four types that have vector code.
+template <typename F>
+void VisitLane(DType dtype, F f) {
+  if (dtype == DType::kFloat32) return f.template operator()<float>();
+  if (dtype == DType::kFloat64) return f.template operator()<double>();
+  if (dtype == DType::kInt64) return f.template operator()<int64_t>();
+  f.template operator()<uint64_t>();
 }
 
-void ReduceRows(Reduction reduction, const Tensor& rows, Tensor& y) {
-  if (rows.dtype() == DType::kFloat32) return ReduceAs<float>(reduction, rows, y);
-  if (rows.dtype() == DType::kFloat64) return ReduceAs<double>(reduction, rows, y);
-  if (rows.dtype() == DType::kInt64) return ReduceAs<int64_t>(reduction, rows, y);
-  ReduceAs<uint64_t>(reduction, rows, y);
+void ReduceSlab(Reduction reduction, DType dtype, size_t length, const Slab& slab) {
+  VisitLane(dtype, [&]<typename T>() HWY_ATTR {
+    for (int64_t r = 0; r < slab.rows; ++r)
+      slab.out<T>()[r] = ReduceRow<T>(reduction, {slab.in<T>() + r * length, length});
+  });
+}
+
+template <typename T>
+int64_t Locate(bool largest, bool last, absl::Span<const T> row) {
+  const hn::ScalableTag<T> d;
+  const T extreme = largest ? FoldExtreme<true>(row) : FoldExtreme<false>(row);
+  const auto is_extreme = [&](T x) { return x == extreme || std::isnan(x); };
+  if (last) return std::find_if(row.rbegin(), row.rend(), is_extreme).base() - row.begin() - 1;
+  size_t i = 0;
+  while (!std::isnan(extreme) && i + hn::Lanes(d) < row.size() &&
+         hn::AllFalse(d, hn::Eq(hn::LoadU(d, &row[i]), hn::Set(d, extreme)))) {
+    i += hn::Lanes(d);
+  }
+  return std::find_if(row.begin() + i, row.end(), is_extreme) - row.begin();
+}
+
+void LocateSlab(bool largest, bool last, DType dtype, size_t length, const Slab& slab) {
+  VisitLane(dtype, [&]<typename T>() HWY_ATTR {
+    for (int64_t r = 0; r < slab.rows; ++r)
+      slab.out<int64_t>()[r] = Locate<T>(largest, last, {slab.in<T>() + r * length, length});
+  });
 }
 
 // Each vector is scanned in log2(lanes) steps, then offset by the sum of those before it.
-template <typename T>
-void ScanAs(Tensor& rows) {
-  const hn::ScalableTag<T> d;
-  const size_t length = rows.dim(1);
-  const absl::Span<T> all = rows.MutableElements<T>();
-  for (size_t start = 0; start < all.size(); start += length) {
-    T* row = all.data() + start;
-    for (size_t i = 0; i < length; i += hn::Lanes(d)) {
-      Vector<T> sums = hn::LoadN(d, row + i, length - i);
-      for (size_t by = 1; by < hn::Lanes(d); by *= 2) {
-        sums = hn::Add(sums, hn::SlideUpLanes(d, sums, by));
-      }
-      if (i > 0) sums = hn::Add(sums, hn::Set(d, row[i - 1]));
-      hn::StoreN(sums, d, row + i, length - i);
+void ScanSlab(DType dtype, size_t length, const Slab& slab) {
+  VisitLane(dtype, [&]<typename T>() HWY_ATTR {
+    const hn::ScalableTag<T> d;
+    constexpr int kLanes = hn::MaxLanes(d);
+    for (int64_t r = 0; r < slab.rows; ++r) {
+      const T* in = slab.in<T>() + r * length;
+      T* out = slab.out<T>() + r * length;
+      Vector<T> before = hn::Zero(d);
+      ForEachVector(d, length, [&](size_t i, auto lanes) HWY_ATTR {
+        Vector<T> sums = lanes.Load(d, in + i);
+        HWY_UNROLL(4)
+        for (int by = 1; by < kLanes; by *= 2) sums = hn::Add(sums, hn::SlideUpLanes(d, sums, by));
+        lanes.Store(hn::Add(sums, before), d, out + i);
+        before = hn::Add(before, hn::BroadcastLane<kLanes - 1>(sums));
+      });
     }
-  }
+  });
 }
 
-void ScanRows(Tensor& rows) {
-  if (rows.dtype() == DType::kFloat32) return ScanAs<float>(rows);
-  if (rows.dtype() == DType::kFloat64) return ScanAs<double>(rows);
-  ScanAs<uint64_t>(rows);
+// Of `count` columns, whose rows are `pitch` apart.
+void SumColumns(const float* in, int64_t rows, int64_t pitch, size_t count, float divisor,
+                float* out) {
+  const hn::ScalableTag<float> d;
+  std::fill_n(out, count, 0);
+  int64_t r = 0;
+  for (; r + 4 <= rows; r += 4, in += 4 * pitch) {
+    ForEachVector(d, count, [=](size_t i, auto lanes) HWY_ATTR {
+      const auto pair = [&](const float* from) HWY_ATTR {
+        return hn::Add(lanes.Load(d, from), lanes.Load(d, from + pitch));
+      };
+      lanes.Store(hn::Add(lanes.Load(d, out + i), hn::Add(pair(in + i), pair(in + 2 * pitch + i))),
+                  d, out + i);
+    });
+  }
+  for (; r < rows; ++r, in += pitch) std::transform(in, in + count, out, out, std::plus<>());
+  for (size_t i = 0; i < count; ++i) out[i] /= divisor;
 }
 
 }  // namespace
@@ -127,30 +155,35 @@ void ScanRows(Tensor& rows) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#include "kernels/strided_copy.h"
-
 namespace opdiff::kernels {
 namespace {
 
-HWY_EXPORT(ReduceRows);
-HWY_EXPORT(ScanRows);
+HWY_EXPORT(ReduceSlab);
+HWY_EXPORT(LocateSlab);
+HWY_EXPORT(ScanSlab);
+HWY_EXPORT(SumColumns);
 
-// The tensor in one of the four types that have vector code.
-Tensor InLanes(const Tensor& x) {
-  if (x.dtype() == DType::kFloat64 || x.dtype() == DType::kUint64) return x;
-  return Cast(x, IsFloat(x.dtype()) ? DType::kFloat32 : DType::kInt64);
+DType LaneOf(DType dtype) {
+  if (IsFloat(dtype)) return Widened(dtype);
+  return dtype == DType::kUint64 ? dtype : DType::kInt64;
 }
 
-template <typename T>
-void LocateAs(const Tensor& rows, const Tensor& extremes, bool last, absl::Span<int64_t> out) {
-  const int64_t length = rows.dim(1);
-  for (size_t r = 0; r < out.size(); ++r) {
-    const T* row = rows.Elements<T>().data() + r * length;
-    const T extreme = extremes.Elements<T>()[r];
-    int64_t at = last ? length - 1 : 0;
-    while (row[at] != extreme && !std::isnan(row[at])) at += last ? -1 : 1;
-    out[r] = at;
-  }
+// Sums float32 [outer, length, inner] over its middle axis, without turning it into rows.
+Tensor SumMiddle(const Tensor& x, int64_t length, int64_t inner, bool mean) {
+  Tensor y = Tensor::Unwritten({x.dtype(), {x.size() / length}});
+  float* out = y.MutableElements<float>().data();
+  const int64_t width = std::min(Tuned(4096, 24), CeilDiv(inner, 16 * int64_t{ThreadCount()}) * 16);
+  const int64_t parts = CeilDiv(inner, width);
+  ParallelFor(y.size() / inner * parts, length * width, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % parts * width;
+      OPDIFF_DISPATCH(SumColumns)(&x.Elements<float>()[task / parts * length * inner + first],
+                                  length, inner, std::min(width, inner - first),
+                                  mean ? static_cast<float>(length) : 1,
+                                  out + task / parts * inner + first);
+    }
+  });
+  return y;
 }
 
 }  // namespace
@@ -160,40 +193,60 @@ Tensor Reduce(Reduction reduction, const Tensor& rows) {
   const bool integers = !IsFloat(dtype);
   const bool fractional = reduction == Reduction::kL2 || reduction == Reduction::kLogSum ||
                           reduction == Reduction::kLogSumExp;
-  const Tensor x = integers && fractional ? Cast(rows, DType::kFloat64) : InLanes(rows);
-  Tensor y(x.dtype(), {x.dim(0)});
-  OPDIFF_DISPATCH(ReduceRows)(reduction, x, y);
-  y = Cast(y, dtype);
-  if (integers && x.dim(1) == 0 && (reduction == Reduction::kMin || reduction == Reduction::kMax)) {
+  const DType lane = integers && fractional ? DType::kFloat64 : LaneOf(dtype);
+  Tensor y = Tensor::Unwritten({dtype, {rows.dim(0)}});
+  ForEachSlab(rows.dim(0), rows, lane, y, lane, [&](const Slab& slab) {
+    OPDIFF_DISPATCH(ReduceSlab)(reduction, lane, rows.dim(1), slab);
+  });
+  if (integers && rows.dim(1) == 0 &&
+      (reduction == Reduction::kMin || reduction == Reduction::kMax)) {
     const Int128 identity = reduction == Reduction::kMin ? MaxValue(dtype) : MinValue(dtype);
     for (int64_t i = 0; i < y.size(); ++i) y.SetInt(i, identity);
   }
   return y;
 }
 
+Tensor Reduce(Reduction reduction, const Tensor& x, const std::vector<bool>& along) {
+  int axis = x.rank();
+  int64_t inner = 1;
+  int64_t length = 1;
+  while (axis > 0 && !along[axis - 1]) inner *= x.dim(--axis);
+  while (axis > 0 && along[axis - 1]) length *= x.dim(--axis);
+  const bool middle = inner >= Tuned(8, 2) && x.size() > 0 &&
+                      std::count(along.begin(), along.begin() + axis, true) == 0;
+  if (middle && x.dtype() == DType::kFloat32 &&
+      (reduction == Reduction::kSum || reduction == Reduction::kMean)) {
+    return SumMiddle(x, length, inner, reduction == Reduction::kMean);
+  }
+  return Reduce(reduction, ToRows(x, along));
+}
+
 Tensor LocateExtremes(Reduction extreme, bool last, const Tensor& rows) {
-  const Tensor x = InLanes(rows);
-  const Tensor extremes = Reduce(extreme, x);
-  Tensor positions(DType::kInt64, extremes.dims());
-  const auto locate = x.dtype() == DType::kFloat32   ? LocateAs<float>
-                      : x.dtype() == DType::kFloat64 ? LocateAs<double>
-                                                     : LocateAs<uint64_t>;
-  locate(x, extremes, last, positions.MutableElements<int64_t>());
-  return positions;
+  Tensor y = Tensor::Unwritten({DType::kInt64, {rows.dim(0)}});
+  const DType lane = LaneOf(rows.dtype());
+  ForEachSlab(rows.dim(0), rows, lane, y, y.dtype(), [&](const Slab& slab) {
+    OPDIFF_DISPATCH(LocateSlab)(extreme == Reduction::kMax, last, lane, rows.dim(1), slab);
+  });
+  return y;
 }
 
 Tensor RunningSums(const Tensor& rows, bool exclusive, bool reverse) {
   if (rows.size() == 0) return rows;
-  Tensor x = InLanes(rows);
-  const int64_t length = x.dim(1);
+  const int64_t length = rows.dim(1);
   const int64_t skip = exclusive ? 1 : 0;
   const Layout walk = {reverse ? length - 1 : 0, {length, reverse ? -1 : 1}};
-  Tensor sums(x.type());
-  StridedCopy({x.dim(0), length - skip}, x, walk, sums, {skip, {length, 1}});
-  OPDIFF_DISPATCH(ScanRows)(sums);
-  if (!reverse) return Cast(sums, rows.dtype());
-  StridedCopy(x.dims(), sums, DenseLayout(x.dims()), x, walk);
-  return Cast(x, rows.dtype());
+  Tensor terms = rows;
+  if (exclusive || reverse) {
+    terms = Tensor(rows.type());
+    StridedCopy({rows.dim(0), length - skip}, rows, walk, terms, {skip, {length, 1}});
+  }
+  Tensor sums = Tensor::Unwritten(rows.type());
+  const DType lane = LaneOf(rows.dtype());
+  ForEachSlab(rows.dim(0), terms, lane, sums, lane,
+              [&](const Slab& slab) { OPDIFF_DISPATCH(ScanSlab)(lane, length, slab); });
+  if (!reverse) return sums;
+  StridedCopy(rows.dims(), sums, DenseLayout(rows.dims()), terms, walk);
+  return terms;
 }
 
 }  // namespace opdiff::kernels

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "core/tensor.h"
 
@@ -25,6 +26,9 @@ enum class Reduction : uint8_t {
 // A vector with one element for each row, of the same type. NaN propagates. Integers wrap, and a
 // fractional result is truncated.
 Tensor Reduce(Reduction reduction, const Tensor& rows);
+
+// Likewise for the rows that ToRows would make.
+Tensor Reduce(Reduction reduction, const Tensor& x, const std::vector<bool>& along);
 
 // The int64 position of the first or last kMin or kMax in each row, where NaN beats any number.
 // The rows are not empty.

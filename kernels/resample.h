@@ -8,9 +8,6 @@
 
 namespace opdiff::kernels {
 
-// The slices of `x` at `indices`, of which there is at least one, along an axis.
-Tensor PickAlong(const Tensor& x, int axis, absl::Span<const int32_t> indices);
-
 struct Filter {
   bool cubic = false;
   double cubic_a = 0;

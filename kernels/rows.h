@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/tensor.h"
 
 namespace opdiff::kernels {
@@ -13,5 +14,27 @@ Tensor ToRows(const Tensor& x, const std::vector<bool>& along);
 
 // The inverse of ToRows, for a tensor of these dimensions.
 Tensor FromRows(const Tensor& rows, const Dims& dims, const std::vector<bool>& along);
+
+// Some consecutive rows of an input, and of its output.
+struct Slab {
+  int64_t first;
+  int64_t rows;
+  const std::byte* input;
+  std::byte* output;
+
+  template <typename T>
+  const T* in() const {
+    return reinterpret_cast<const T*>(input);
+  }
+  template <typename T>
+  T* out() const {
+    return reinterpret_cast<T*>(output);
+  }
+};
+
+// Computes all of y from x, each of which is so many rows. `loop` sees them as `x_as` and `y_as`,
+// and may run on several threads. Only a slab at a time is converted.
+void ForEachSlab(int64_t rows, const Tensor& x, DType x_as, Tensor& y, DType y_as,
+                 absl::FunctionRef<void(const Slab&)> loop);
 
 }  // namespace opdiff::kernels

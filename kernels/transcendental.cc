@@ -1,9 +1,9 @@
 #include "kernels/transcendental.h"
 
 #include <algorithm>
+#include <bit>
 #include <cfloat>
 #include <cmath>
-#include <initializer_list>
 
 #include "kernels/target.h"
 
@@ -13,12 +13,11 @@
 // Must follow foreach_target.h.
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
+#include "kernels/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 using D = hn::ScalableTag<float>;
 using V = hn::Vec<D>;
@@ -59,35 +58,34 @@ Range ValidRange(const UnaryOp& op) {
   }
 }
 
-V All(double value) { return hn::Set(kD, static_cast<float>(value)); }
-
-// The highest power comes first.
-V Polynomial(V x, std::initializer_list<float> coefficients) {
-  V sum = hn::Zero(kD);
-  for (const float coefficient : coefficients) sum = hn::MulAdd(sum, x, hn::Set(kD, coefficient));
-  return sum;
+// Erf and Tanh are x P(x²) / Q(x²), fitted for the least relative error up to where the result
+// rounds to 1. They are within 3.5 and 2.6 ULPs.
+template <typename X, size_t kCount>
+HWY_INLINE X OddRatio(const X& x, float reach, const float (&p)[kCount], const float (&q)[kCount]) {
+  const X a = Step([=](V v) HWY_ATTR { return hn::Clamp(v, All(-reach), All(reach)); }, x);
+  const X square = Step([](V v) HWY_ATTR { return hn::Mul(v, v); }, a);
+  const X above =
+      Step([](V v, V sum) HWY_ATTR { return hn::Mul(v, sum); }, a, Polynomial(square, p));
+  return Step([](V v, V below) HWY_ATTR { return hn::Div(v, below); }, above,
+              Polynomial(square, q));
 }
 
-// The Maclaurin series near zero, and formula 7.1.26 of Abramowitz and Stegun beyond. Past 6 the
-// result is 1.
-HWY_NOINLINE V Erf(V x) {
-  const V a = hn::Min(hn::Abs(x), All(6));
-  const V square = hn::Mul(a, a);
-  const V series = Polynomial(
-      square, {1.0F / 9360, -1.0F / 1320, 1.0F / 216, -1.0F / 42, 1.0F / 10, -1.0F / 3, 1});
-  const V near = hn::Mul(hn::Mul(a, All(M_2_SQRTPI)), series);
-  const V t = hn::Div(All(1), hn::MulAdd(a, All(0.3275911), All(1)));
-  const V p =
-      Polynomial(t, {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F, 0});
-  const V far = hn::NegMulAdd(p, hn::CallExp(kD, hn::Neg(square)), All(1));
-  return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(a, All(0.5)), near, far), x);
+template <typename X>
+HWY_INLINE X Erf(const X& x) {
+  return OddRatio(
+      x, 3.92F,
+      {2.05008496e-6F, 0.000284883427F, 0.00376564148F, 0.0527487993F, 0.190407023F, 1.12837911F},
+      {3.80917263e-5F, 0.00116254168F, 0.0149692651F, 0.114109345F, 0.502076566F, 1});
 }
 
-// Beyond ±20 the result rounds to ±1.
-V Tanh(V x) { return hn::CallTanh(kD, hn::Clamp(x, All(-20), All(20))); }
+template <typename X>
+HWY_INLINE X Tanh(const X& x) {
+  return OddRatio(x, 9, {1.33546871e-8F, 2.06091026e-5F, 0.0034955896F, 0.133810267F, 1},
+                  {7.77656965e-7F, 0.000328563707F, 0.0258769877F, 0.467143416F, 1});
+}
 
 V Softplus(V x) {
-  return hn::Add(hn::ZeroIfNegative(x), hn::CallLog1p(kD, hn::CallExp(kD, hn::Neg(hn::Abs(x)))));
+  return hn::Add(hn::ZeroIfNegative(x), hn::CallLog1p(kD, QuickExp(hn::Neg(hn::Abs(x)))));
 }
 
 // x above zero, else alpha × (exp(x / width) - 1).
@@ -100,15 +98,11 @@ V ExponentialUnit(V x, double alpha, double width) {
 // x × (1 + erf) / 2.
 V Gate(V x, V erf) { return hn::Mul(x, hn::MulAdd(erf, All(0.5), All(0.5))); }
 
-// Highway's Call functions are not inlined, so each is compiled once.
+// The less common functions. Highway's Call functions are not inlined, so each is compiled once.
 V Evaluate(const UnaryOp& op, V x) {
   switch (op.function) {
-    case Unary::kExp:
-      return hn::CallExp(kD, x);
     case Unary::kLog:
       return hn::CallLog(kD, x);
-    case Unary::kErf:
-      return Erf(x);
     case Unary::kSin:
       return hn::CallSin(kD, x);
     case Unary::kCos:
@@ -124,25 +118,19 @@ V Evaluate(const UnaryOp& op, V x) {
     case Unary::kSinh:
       return hn::CallSinh(kD, x);
     case Unary::kCosh: {
-      const V e = hn::CallExp(kD, hn::Abs(x));
+      const V e = QuickExp(hn::Abs(x));
       return hn::MulAdd(e, All(0.5), hn::Div(All(0.5), e));
     }
-    case Unary::kTanh:
-      return Tanh(x);
     case Unary::kAsinh:
       return hn::CallAsinh(kD, x);
     case Unary::kAcosh:
       return hn::CallAcosh(kD, x);
     case Unary::kAtanh:
       return hn::CallAtanh(kD, x);
-    case Unary::kSigmoid:
-      return hn::Div(All(1), hn::Add(All(1), hn::CallExp(kD, hn::Neg(x))));
     case Unary::kSelu:
       return hn::Mul(All(op.beta), ExponentialUnit(x, op.alpha, 1));
     case Unary::kCelu:
       return ExponentialUnit(x, op.alpha, op.alpha);
-    case Unary::kGelu:
-      return Gate(x, Erf(hn::Mul(x, All(M_SQRT1_2))));
     case Unary::kGeluByTanh: {
       const V cubic = hn::Mul(x, hn::MulAdd(hn::Mul(x, x), All(0.044715), All(1)));
       return Gate(x, Tanh(hn::Mul(cubic, All(M_2_SQRTPI * M_SQRT1_2))));
@@ -157,22 +145,61 @@ V Evaluate(const UnaryOp& op, V x) {
 }
 
 // The rare lanes outside the valid range go to the C library.
-void TranscendentalFloats(const UnaryOp& op, absl::Span<float> values) {
+HWY_NOINLINE void Mend(const UnaryOp& op, Range range, const float* from, float* to, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    double wide = from[i];
+    if (range.lo <= wide && wide <= range.hi) continue;
+    ApplyTranscendental(op, absl::MakeSpan(&wide, 1));
+    to[i] = static_cast<float>(wide);
+  }
+}
+
+// `f` is harmless on any argument, and its range is symmetric.
+template <typename F>
+HWY_NOINLINE void MapBundles(const UnaryOp& op, const float* from, float* to, size_t count, F f) {
+  // As integers, magnitudes keep their order, and NaN is the greatest.
+  const hn::RebindToSigned<D> bits;
+  auto greatest = hn::Zero(bits);
+  for (size_t i = 0; i < count; i += Bundle::kVectors * Bundle::kLanes) {
+    const Bundle x = Bundle::Load(from + i);
+    for (const V v : x.vectors) greatest = hn::Max(greatest, hn::BitCast(bits, hn::Abs(v)));
+    f(x).Store(to + i);
+  }
+  const Range range = ValidRange(op);
+  if (hn::ReduceMax(bits, greatest) > std::bit_cast<int32_t>(range.hi))
+    Mend(op, range, from, to, count);
+}
+
+void MapVectors(const UnaryOp& op, const float* from, float* to, size_t count) {
   const Range range = ValidRange(op);
   const V harmless = All(std::max(range.lo, 0.0F));
-  for (size_t i = 0; i < values.size(); i += hn::Lanes(kD)) {
-    const V x = hn::LoadU(kD, &values[i]);
+  for (size_t i = 0; i < count; i += hn::Lanes(kD)) {
+    const V x = hn::LoadU(kD, from + i);
     const auto valid = hn::And(hn::Ge(x, All(range.lo)), hn::Le(x, All(range.hi)));
-    hn::StoreU(Evaluate(op, hn::IfThenElse(valid, x, harmless)), kD, &values[i]);
-    if (hn::AllTrue(kD, valid)) continue;
-    float arguments[hn::MaxLanes(kD)];
-    hn::StoreU(x, kD, arguments);
-    for (size_t lane = 0; lane < hn::Lanes(kD); ++lane) {
-      double wide = arguments[lane];
-      if (range.lo <= wide && wide <= range.hi) continue;
-      ApplyTranscendental(op, absl::MakeSpan(&wide, 1));
-      values[i + lane] = static_cast<float>(wide);
-    }
+    hn::StoreU(Evaluate(op, hn::IfThenElse(valid, x, harmless)), kD, to + i);
+    if (!hn::AllTrue(kD, valid)) Mend(op, range, from + i, to + i, hn::Lanes(kD));
+  }
+}
+
+void TranscendentalFloats(const UnaryOp& op, const float* from, float* to, size_t count) {
+  const auto map = [&](auto f) HWY_ATTR { MapBundles(op, from, to, count, f); };
+  switch (op.function) {
+    case Unary::kExp:
+      return map([](const Bundle& x) HWY_ATTR { return QuickExp(x); });
+    case Unary::kErf:
+      return map([](const Bundle& x) HWY_ATTR { return Erf(x); });
+    case Unary::kTanh:
+      return map([](const Bundle& x) HWY_ATTR { return Tanh(x); });
+    case Unary::kSigmoid:
+      return map([](const Bundle& x) HWY_ATTR {
+        return Step([](V e) HWY_ATTR { return hn::Div(e, hn::Add(All(1), e)); }, QuickExp(x));
+      });
+    case Unary::kGelu:
+      return map([](const Bundle& x) HWY_ATTR {
+        return Step(Gate, x, Erf(Step([](V v) HWY_ATTR { return hn::Mul(v, All(M_SQRT1_2)); }, x)));
+      });
+    default:
+      return MapVectors(op, from, to, count);
   }
 }
 
@@ -185,8 +212,8 @@ namespace opdiff::kernels {
 
 HWY_EXPORT(TranscendentalFloats);
 
-void ApplyTranscendental(const UnaryOp& op, absl::Span<float> values) {
-  OPDIFF_DISPATCH(TranscendentalFloats)(op, values);
+void ApplyTranscendental(const UnaryOp& op, const float* from, float* to, size_t count) {
+  OPDIFF_DISPATCH(TranscendentalFloats)(op, from, to, count);
 }
 
 }  // namespace opdiff::kernels

@@ -6,8 +6,8 @@
 
 namespace opdiff::kernels {
 
-// With Highway. The size is a multiple of the current target's lanes.
-void ApplyTranscendental(const UnaryOp& op, absl::Span<float> values);
+// With Highway. The count is a multiple of kBlockMultiple.
+void ApplyTranscendental(const UnaryOp& op, const float* from, float* to, size_t count);
 
 // With the C library, for any argument.
 void ApplyTranscendental(const UnaryOp& op, absl::Span<double> values);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/convert.h"
+#include "kernels/blocks.h"
 #include "kernels/target.h"
 #include "kernels/transcendental.h"
 
@@ -18,16 +18,11 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// `count` is a multiple of the lanes.
-template <typename D, typename F>
-void Map(D d, hn::TFromD<D>* values, size_t count, F f) {
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    hn::StoreU(f(hn::LoadU(d, values + i)), d, values + i);
-  }
-}
-
 template <typename T>
-HWY_NOINLINE void WholeVectors(const UnaryOp& op, T* values, size_t count) {
+void UnaryAs(const UnaryOp& op, const Block& block) {
+  const T* from = block.in<T>(0);
+  T* to = block.out<T>();
+  const size_t count = block.count;
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const V zero = hn::Zero(d);
@@ -35,7 +30,10 @@ HWY_NOINLINE void WholeVectors(const UnaryOp& op, T* values, size_t count) {
   const V infinity = hn::Inf(d);
   const V alpha = hn::Set(d, static_cast<T>(op.alpha));
   const V beta = hn::Set(d, static_cast<T>(op.beta));
-  const auto map = [&](auto f) HWY_ATTR { Map(d, values, count, f); };
+  const auto map = [&](auto f) HWY_ATTR {
+    for (size_t i = 0; i < count; i += hn::Lanes(d))
+      hn::StoreU(f(hn::LoadU(d, from + i)), d, to + i);
+  };
   switch (op.function) {
     case Unary::kAbs:
       return map([&](V x) HWY_ATTR { return hn::Abs(x); });
@@ -83,26 +81,17 @@ HWY_NOINLINE void WholeVectors(const UnaryOp& op, T* values, size_t count) {
     case Unary::kClip:
       return map([&](V x) HWY_ATTR { return hn::Min(hn::Max(x, alpha), beta); });
     default:
-      return ApplyTranscendental(op, absl::MakeSpan(values, count));
+      if constexpr (sizeof(T) == 4) {
+        ApplyTranscendental(op, from, to, count);
+      } else {
+        ApplyTranscendental(op, absl::MakeSpan(to, std::copy_n(from, count, to)));
+      }
   }
 }
 
-// The tail goes through a buffer, so that each function is compiled once.
-template <typename T>
-void InPlace(const UnaryOp& op, absl::Span<T> values) {
-  const hn::ScalableTag<T> d;
-  const size_t rest = values.size() % hn::Lanes(d);
-  const size_t whole = values.size() - rest;
-  WholeVectors(op, values.data(), whole);
-  if (rest == 0) return;
-  T tail[hn::MaxLanes(d)] = {};
-  std::copy_n(&values[whole], rest, tail);
-  WholeVectors(op, tail, hn::Lanes(d));
-  std::copy_n(tail, rest, &values[whole]);
+void UnaryBlock(const UnaryOp& op, DType dtype, const Block& block) {
+  (dtype == DType::kFloat64 ? UnaryAs<double> : UnaryAs<float>)(op, block);
 }
-
-void UnaryFloats(const UnaryOp& op, absl::Span<float> values) { InPlace(op, values); }
-void UnaryDoubles(const UnaryOp& op, absl::Span<double> values) { InPlace(op, values); }
 
 }  // namespace
 }  // namespace opdiff::kernels::HWY_NAMESPACE
@@ -111,21 +100,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opdiff::kernels {
 
-HWY_EXPORT(UnaryFloats);
-HWY_EXPORT(UnaryDoubles);
+HWY_EXPORT(UnaryBlock);
 
-void ApplyInPlace(const UnaryOp& op, absl::Span<float> values) {
-  OPDIFF_DISPATCH(UnaryFloats)(op, values);
+void ApplyToFloats(const UnaryOp& op, const float* from, float* to, size_t count) {
+  OPDIFF_DISPATCH(UnaryBlock)(op, DType::kFloat32, {{from}, to, count});
 }
 
 Tensor Apply(const UnaryOp& op, const Tensor& x) {
-  Tensor y = Widen(x);
-  if (y.dtype() == DType::kFloat64) {
-    OPDIFF_DISPATCH(UnaryDoubles)(op, y.MutableElements<double>());
-  } else {
-    ApplyInPlace(op, y.MutableElements<float>());
-  }
-  return Narrow(y, x.dtype());
+  Tensor y = Tensor::Unwritten(x.type());
+  ForEachWideBlock({&x, 1}, y,
+                   [&](const Block& block) { OPDIFF_DISPATCH(UnaryBlock)(op, x.dtype(), block); });
+  return y;
 }
 
 }  // namespace opdiff::kernels

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "absl/types/span.h"
 #include "core/tensor.h"
 
 namespace opdiff::kernels {
@@ -59,7 +58,8 @@ struct UnaryOp {
   double beta = 0;
 };
 
-void ApplyInPlace(const UnaryOp& op, absl::Span<float> values);
+// `count` is a multiple of kBlockMultiple, and the arrays do not overlap.
+void ApplyToFloats(const UnaryOp& op, const float* from, float* to, size_t count);
 
 // `x` is of any float type.
 Tensor Apply(const UnaryOp& op, const Tensor& x);

@@ -25,6 +25,9 @@ class Bounded {
   int64_t dim(int64_t axis) const { return nominal_.dim(axis); }
   int64_t size() const { return nominal_.size(); }
 
+  // Whether it stores no bounds.
+  bool exact() const { return !reals_ && !integers_; }
+
   // An element as an operand of arithmetic. Number is Real for float types, else Integer.
   template <typename Number>
   Number Get(int64_t i) const;

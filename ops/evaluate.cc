@@ -25,7 +25,7 @@ absl::Status CheckControls(const Call& call, absl::Span<const Bounded* const> in
 
 using Values = absl::node_hash_map<std::string_view, Tensor>;
 
-absl::Status InterpretNode(const Node& node, int opset, NodeRunner run, Values& values,
+absl::Status InterpretNode(const Node& node, int opset, NodeRunner run, bool zeros, Values& values,
                            int64_t& elements) {
   ABSL_ASSIGN_OR_RETURN(const Operator* op, OperatorOf(node));
   std::vector<const Tensor*> inputs;
@@ -36,7 +36,9 @@ absl::Status InterpretNode(const Node& node, int opset, NodeRunner run, Values& 
   Allowance::NoteWork(0);
   ABSL_ASSIGN_OR_RETURN(const TensorTypes types, InferOutputs(*op, call));
   ABSL_RETURN_IF_ERROR(Allowance::Charge(types, elements));
-  std::vector<Tensor> outputs(types.begin(), types.end());
+  std::vector<Tensor> outputs;
+  for (const TensorType& type : types)
+    outputs.push_back(zeros ? Tensor(type) : Tensor::Unwritten(type));
   ABSL_RETURN_IF_ERROR(run(call, absl::MakeSpan(outputs)));
   ABSL_RETURN_IF_ERROR(CheckInterrupted());
   for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = std::move(outputs[i]);
@@ -94,7 +96,7 @@ absl::StatusOr<Evaluator> Evaluate(const Case& c, Readings* readings, Budget bud
   return evaluator;
 }
 
-absl::StatusOr<std::vector<Tensor>> Interpret(const Case& c, NodeRunner run) {
+absl::StatusOr<std::vector<Tensor>> Interpret(const Case& c, NodeRunner run, bool zeros) {
   ABSL_RETURN_IF_ERROR(CheckWiring(c));
   Values values;
   for (const auto* leaves : {&c.inputs, &c.constants}) {
@@ -104,7 +106,7 @@ absl::StatusOr<std::vector<Tensor>> Interpret(const Case& c, NodeRunner run) {
   for (size_t i = 0; i < c.nodes.size(); ++i) {
     const Node& node = c.nodes[i];
     const absl::Status status =
-        InterpretNode(node, c.opsets.at(node.domain), run, values, elements);
+        InterpretNode(node, c.opsets.at(node.domain), run, zeros, values, elements);
     if (!status.ok()) return At(NodePlace(c, i), status);
   }
   std::vector<Tensor> outputs;

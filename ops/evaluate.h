@@ -41,8 +41,9 @@ absl::StatusOr<Evaluator> Evaluate(const Case& c, Readings* readings = nullptr, 
 // Computes the outputs of one valid node. They arrive as zeros of the inferred types.
 using NodeRunner = absl::FunctionRef<absl::Status(const Call&, absl::Span<Tensor>)>;
 
-// Runs a case through `run`, validating each node first. Returns the case's outputs.
-absl::StatusOr<std::vector<Tensor>> Interpret(const Case& c, NodeRunner run);
+// Runs a case through `run`, validating each node first. Returns the case's outputs. Without
+// `zeros`, a node's outputs arrive unwritten.
+absl::StatusOr<std::vector<Tensor>> Interpret(const Case& c, NodeRunner run, bool zeros = true);
 
 // A NodeRunner that gives the reference's answer.
 absl::Status RunReference(const Call& call, absl::Span<Tensor> outputs);

@@ -55,7 +55,12 @@ void Lowering::Return(const std::string& value, size_t index) {
 }
 
 absl::StatusOr<Case> Lower(const Case& c, RunsNatively native) {
-  if (std::ranges::none_of(c.nodes, HasLowering)) return c;
+  // Finding the types costs a run of the reference.
+  const auto stays = [&](const Node& node) {
+    return !HasLowering(node) ||
+           std::ranges::all_of(kAllTypes.List(), [&](DType dtype) { return native(node, dtype); });
+  };
+  if (std::ranges::all_of(c.nodes, stays)) return c;
   ABSL_ASSIGN_OR_RETURN(const Evaluator values, Evaluate(c));
   Case lowered = c;
   lowered.nodes.clear();

@@ -3,15 +3,26 @@
 #include "absl/strings/str_join.h"
 #include "backends/highway/kernel.h"
 #include "backends/local.h"
+#include "core/cores.h"
 #include "core/version.h"
+#include "kernels/parallel.h"
 #include "kernels/target.h"
 #include "ops/evaluate.h"
 
 namespace opdiff {
 namespace {
 
+constexpr char kTiled[] = "highway:tiled";
+constexpr int kMostThreads = 8;
+
 std::string NameOf(const kernels::Target& target) {
   return absl::StrCat(kHighwayBackend, ":", target.name);
+}
+
+kernels::Threads& SharedThreads(bool tiled) {
+  static auto& three = *new kernels::Threads(3);
+  static auto& usual = *new kernels::Threads(std::min(UsableCores(), kMostThreads));
+  return tiled ? three : usual;
 }
 
 }  // namespace
@@ -19,16 +30,21 @@ std::string NameOf(const kernels::Target& target) {
 std::vector<std::string> HighwayTargetNames() {
   std::vector<std::string> names;
   for (const kernels::Target& target : kernels::Targets()) names.push_back(NameOf(target));
+  names.emplace_back(kTiled);
   return names;
 }
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view name) {
+absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view name,
+                                                            kernels::Threads* threads) {
+  const bool tiled = name == kTiled;
+  const kernels::Schedule schedule{threads != nullptr ? threads : &SharedThreads(tiled), tiled};
   for (const kernels::Target& target : kernels::Targets()) {
-    if (name != kHighwayBackend && name != NameOf(target)) continue;
+    if (name != kHighwayBackend && !tiled && name != NameOf(target)) continue;
     return MakeLocalBackend({std::string(name), kHighwayBackend, kVersion},
-                            [&target](const Case& c) {
+                            [&target, schedule](const Case& c) {
                               const kernels::ScopedTarget scope(target);
-                              return Interpret(c, RunKernel);
+                              const kernels::ScopedSchedule divided(schedule);
+                              return Interpret(c, RunKernel, /*zeros=*/false);
                             });
   }
   return Invalid("this CPU does not run ", name, "; it runs ",

@@ -4,7 +4,6 @@
 #include "kernels/cast.h"
 #include "kernels/logic.h"
 #include "kernels/normalize.h"
-#include "kernels/reduce.h"
 #include "kernels/unary.h"
 
 namespace opdiff {
@@ -12,7 +11,6 @@ namespace {
 
 using kernels::Apply;
 using kernels::Binary;
-using kernels::Reduction;
 using kernels::Unary;
 
 absl::Status Rsqrt(const Call& call, absl::Span<Tensor> y) {
@@ -42,21 +40,17 @@ absl::Status ClipByValue(const Call& call, absl::Span<Tensor> y) {
 // The shape of the statistics tells which axes are normalised.
 absl::Status Norm(const Call& call, absl::Span<Tensor> outputs) {
   const auto input = [&](size_t i) { return kernels::Cast(call.Input(i), DType::kFloat32); };
-  const Tensor x = input(0);
-  const Tensor rows = x.Reshaped({outputs[1].size(), x.size() / outputs[1].size()});
-  const auto statistic = [&](Reduction reduction) {
-    return kernels::Reduce(reduction, rows).Reshaped(outputs[1].dims());
-  };
+  const Tensor& x = call.Input(0);
+  int axis = x.rank();
+  while (axis > 0 && outputs[1].dim(axis - 1) == 1) --axis;
   const bool rms = call.node().op == "RmsNorm";
-  const Tensor zero(DType::kFloat32, {});
-  const Tensor mean = rms ? zero : statistic(Reduction::kMean);
-  const Tensor variance = statistic(rms ? Reduction::kMeanSquare : Reduction::kVariance);
-  const Tensor inverse =
-      kernels::InverseDeviation(variance, static_cast<float>(call.Float("epsilon")));
-  const auto give = [](Tensor& output, const Tensor& y) {
-    output = kernels::Cast(y, output.dtype());
+  const auto [y, mean, variance, inverse] = kernels::Standardize(
+      x, axis, /*centre=*/!rms, static_cast<float>(call.Float("epsilon")), input(1),
+      rms ? Tensor(DType::kFloat32, {}) : input(2), outputs[0].dtype());
+  const auto give = [](Tensor& output, const Tensor& values) {
+    output = kernels::Cast(values, output.dtype());
   };
-  give(outputs[0], kernels::Normalize(x, mean, inverse, input(1), rms ? zero : input(2)));
+  outputs[0] = y;
   if (!rms) give(outputs[1], mean);
   give(outputs.back(), call.node().op == "LayerNorm" ? variance : inverse);
   return absl::OkStatus();

@@ -9,8 +9,8 @@
 
 namespace opdiff {
 
-// Computes a valid node. The outputs arrive as zeros of the inferred types. A kernel works out its
-// own pads, indices and defaults: a mistake shared with the reference would be invisible.
+// Computes a valid node. The outputs arrive unwritten, in the inferred types. A kernel works out
+// its own pads, indices and defaults: a mistake shared with the reference would be invisible.
 using Kernel = std::function<absl::Status(const Call&, absl::Span<Tensor> outputs)>;
 
 // `const RegisterKernel kAbs(kOnnxDomain, "Abs", Abs);`

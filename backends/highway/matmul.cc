@@ -4,34 +4,33 @@
 #include "backends/highway/zero_point.h"
 #include "kernels/binary.h"
 #include "kernels/convert.h"
-#include "kernels/strided_copy.h"
+#include "kernels/rows.h"
 
 namespace opdiff {
 namespace {
 
 // A vector on the left is a row, and one on the right a column.
-void Multiply(const Tensor& a, const Tensor& b, Tensor& y) {
-  const Tensor product = kernels::MatMul(a.rank() == 1 ? a.Reshaped({1, a.size()}) : a,
-                                         b.rank() == 1 ? b.Reshaped({b.size(), 1}) : b);
-  y = kernels::Narrow(product, y.dtype()).Reshaped(y.dims());
+Tensor AsMatrix(const Tensor& x, bool left) {
+  return x.rank() > 1 ? x : x.Reshaped(left ? Dims{1, x.size()} : Dims{x.size(), 1});
 }
 
 absl::Status MatMul(const Call& call, absl::Span<Tensor> outputs) {
-  Multiply(kernels::Widen(call.Input(0)), kernels::Widen(call.Input(1)), outputs[0]);
+  const Tensor product = kernels::MatMul(AsMatrix(kernels::Widen(call.Input(0)), /*left=*/true),
+                                         AsMatrix(kernels::Widen(call.Input(1)), /*left=*/false));
+  outputs[0] = kernels::Narrow(product, outputs[0].dtype()).Reshaped(outputs[0].dims());
   return absl::OkStatus();
 }
 
 absl::Status MatMulInteger(const Call& call, absl::Span<Tensor> outputs) {
-  Multiply(Centred(call, 0, 0), Centred(call, 1, call.Input(1).rank() - 1), outputs[0]);
+  const Tensor a = Centred(call, 0, 0, DType::kInt16);
+  const Tensor b = Centred(call, 1, call.Input(1).rank() - 1, DType::kInt16);
+  outputs[0] = kernels::MatMulShorts(AsMatrix(a, /*left=*/true), AsMatrix(b, /*left=*/false))
+                   .Reshaped(outputs[0].dims());
   return absl::OkStatus();
 }
 
 Tensor Oriented(const Tensor& matrix, int64_t transpose) {
-  if (transpose == 0) return kernels::Widen(matrix);
-  Tensor flipped(matrix.dtype(), {matrix.dim(1), matrix.dim(0)});
-  kernels::StridedCopy(flipped.dims(), matrix, {0, {1, matrix.dim(1)}}, flipped,
-                       kernels::DenseLayout(flipped.dims()));
-  return kernels::Widen(flipped);
+  return transpose == 0 ? matrix : kernels::ToRows(matrix, {true, false});
 }
 
 Tensor Times(double factor, const Tensor& x) {
@@ -41,9 +40,9 @@ Tensor Times(double factor, const Tensor& x) {
 }
 
 absl::Status Gemm(const Call& call, absl::Span<Tensor> outputs) {
-  Tensor y =
-      Times(call.Float("alpha", 1), kernels::MatMul(Oriented(call.Input(0), call.Int("transA")),
-                                                    Oriented(call.Input(1), call.Int("transB"))));
+  const Tensor a = kernels::Widen(Oriented(call.Input(0), call.Int("transA")));
+  Tensor y = Times(call.Float("alpha", 1),
+                   kernels::MatMul(a, kernels::Widen(call.Input(1)), call.Int("transB") != 0));
   if (call.HasInput(2)) {
     const Tensor c = Times(call.Float("beta", 1), kernels::Widen(call.Input(2)));
     y = kernels::Apply(kernels::Binary::kAdd, y, c, y.dims());

@@ -111,6 +111,7 @@ absl::Status Repeat(const Call& call, absl::Span<Tensor> outputs) {
 absl::Status Trilu(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& x = call.Input(0);
   if (x.size() == 0) return absl::OkStatus();
+  outputs[0].SetZeros();
   const int64_t rows = x.dim(x.rank() - 2);
   const int64_t columns = x.dims().back();
   const int64_t k = std::clamp(call.Int("k"), -rows, columns);

@@ -2,14 +2,14 @@
 
 #include "backends/highway/kernel.h"
 #include "backends/highway/sweep.h"
-#include "kernels/convert.h"
+#include "kernels/reduce.h"
 
 namespace opdiff {
 namespace {
 
 absl::Status Pool(const Call& call, absl::Span<Tensor> outputs) {
-  const Tensor x = kernels::Widen(call.Input(0));
-  Tensor y(x.dtype(), outputs[0].dims());
+  const Tensor& x = call.Input(0);
+  Tensor& y = outputs[0];
   const auto axes = SweepAxes(call, x.dims(), y.dims(), call.Ints("kernel_shape"));
   if (call.node().op == "AveragePool") {
     kernels::AveragePool(x, axes, call.Int("count_include_pad") != 0, y);
@@ -19,15 +19,18 @@ absl::Status Pool(const Call& call, absl::Span<Tensor> outputs) {
   if (outputs.size() > 1) {
     kernels::LocateMaxima(x, y, axes, call.Int("storage_order") != 0, outputs[1]);
   }
-  outputs[0] = kernels::Narrow(y, outputs[0].dtype());
   return absl::OkStatus();
 }
 
 absl::Status GlobalPool(const Call& call, absl::Span<Tensor> outputs) {
-  const Tensor x = kernels::Widen(call.Input(0));
-  Tensor y(x.dtype(), outputs[0].dims());
-  kernels::GlobalPool(x, call.node().op == "GlobalAveragePool", y);
-  outputs[0] = kernels::Narrow(y, outputs[0].dtype());
+  using kernels::Reduction;
+  const Tensor& x = call.Input(0);
+  Tensor& y = outputs[0];
+  y.SetZeros();
+  if (x.size() == 0) return absl::OkStatus();
+  const Reduction reduction =
+      call.node().op == "GlobalAveragePool" ? Reduction::kMean : Reduction::kMax;
+  y = kernels::Reduce(reduction, x.Reshaped({y.size(), x.size() / y.size()})).Reshaped(y.dims());
   return absl::OkStatus();
 }
 

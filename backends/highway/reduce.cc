@@ -16,7 +16,7 @@ Kernel Reduce(Reduction reduction) {
     std::vector<bool> along(x.rank());
     for (const int64_t axis : axes) along[(axis + x.rank()) % x.rank()] = true;
     if (axes.empty() && call.Int("noop_with_empty_axes") != 1) along.flip();
-    outputs[0] = kernels::Reduce(reduction, kernels::ToRows(x, along)).Reshaped(outputs[0].dims());
+    outputs[0] = kernels::Reduce(reduction, x, along).Reshaped(outputs[0].dims());
     return absl::OkStatus();
   };
 }

@@ -7,6 +7,7 @@
 #include "backends/highway/kernel.h"
 #include "kernels/convert.h"
 #include "kernels/fill.h"
+#include "kernels/pick.h"
 #include "kernels/resample.h"
 
 namespace opdiff {
@@ -15,8 +16,9 @@ namespace {
 // The axes from the one that shrinks most to the one that grows most, which keeps steps small.
 std::vector<int> CheapestOrder(const Tensor& x, const Tensor& y) {
   std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](int a, int b) { return y.dim(a) * x.dim(b) < y.dim(b) * x.dim(a); });
+  std::iota(order.rbegin(), order.rend(), 0);
+  std::ranges::stable_sort(order,
+                           [&](int a, int b) { return y.dim(a) * x.dim(b) < y.dim(b) * x.dim(a); });
   return order;
 }
 
@@ -78,6 +80,7 @@ double Centre(std::string_view transform, const Mapping& m, double in, double ou
 std::vector<int32_t> RoundCentres(std::string_view rule, const std::vector<double>& centres,
                                   int64_t length) {
   std::vector<int32_t> pixels;
+  pixels.reserve(centres.size());
   for (const double centre : centres) {
     const double inside = std::clamp<double>(centre, 0, length - 1);
     const auto left = static_cast<int32_t>(inside);
@@ -120,6 +123,7 @@ absl::Status Resize(const Call& call, absl::Span<Tensor> outputs) {
   const std::vector<Mapping> mappings = Mappings(call, x, y);
 
   std::vector<std::pair<int, int64_t>> outside;
+  kernels::Picks picks(x.rank());
   Tensor value = mode == "nearest" ? x : ToArithmetic(x);
   for (const int axis : CheapestOrder(x, y)) {
     const Mapping& mapping = mappings[axis];
@@ -137,7 +141,7 @@ absl::Status Resize(const Call& call, absl::Span<Tensor> outputs) {
     if (unchanged) continue;
     if (mode == "nearest") {
       const std::string rule = call.String("nearest_mode", mapping.scale < 1 ? "ceil" : "floor");
-      value = kernels::PickAlong(value, axis, RoundCentres(rule, centres, x.dim(axis)));
+      picks[axis] = RoundCentres(rule, centres, x.dim(axis));
     } else {
       value = kernels::InterpolateAlong(value, axis, centres,
                                         {.cubic = mode == "cubic",
@@ -146,7 +150,7 @@ absl::Status Resize(const Call& call, absl::Span<Tensor> outputs) {
                                          .repeat_edge = call.Int("exclude_outside") == 0});
     }
   }
-  y = mode == "nearest" ? value : FromArithmetic(value, x.dtype());
+  y = mode == "nearest" ? kernels::Pick(x, picks) : FromArithmetic(value, x.dtype());
   const Tensor element = Tensor::FromFloats(y.dtype(), {}, {call.Float("extrapolation_value")});
   for (const auto& [axis, position] : outside) FillSlice(element, axis, position, y);
   return absl::OkStatus();
@@ -154,11 +158,13 @@ absl::Status Resize(const Call& call, absl::Span<Tensor> outputs) {
 
 absl::Status UpsampleNearest3d(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& x = call.Input(0);
-  if (x.size() == 0) return absl::OkStatus();
+  if (x.size() == 0) {
+    outputs[0].SetZeros();
+    return absl::OkStatus();
+  }
   const float offset = call.node().op == "UpsampleNearestExact3d" ? 0.5F : 0;
-  Tensor value = x;
-  for (const int axis : CheapestOrder(x, outputs[0])) {
-    if (axis < 2) continue;
+  kernels::Picks picks(x.rank());
+  for (int axis = 2; axis < x.rank(); ++axis) {
     const auto in = static_cast<float>(x.dim(axis));
     const auto scale = static_cast<float>(call.Float(std::string("scale_") + "dhw"[axis - 2]));
     std::vector<int32_t> pixels(outputs[0].dim(axis));
@@ -166,9 +172,9 @@ absl::Status UpsampleNearest3d(const Call& call, absl::Span<Tensor> outputs) {
     for (size_t p = offset > 0 ? 0 : 1; p < pixels.size(); ++p) {
       pixels[p] = static_cast<int32_t>(std::min((static_cast<float>(p) + offset) * step, in - 1));
     }
-    value = kernels::PickAlong(value, axis, pixels);
+    picks[axis] = std::move(pixels);
   }
-  outputs[0] = value;
+  outputs[0] = kernels::Pick(x, picks);
   return absl::OkStatus();
 }
 

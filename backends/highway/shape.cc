@@ -44,6 +44,8 @@ absl::Status Size(const Call& call, absl::Span<Tensor> outputs) {
 absl::Status ConstantOfShape(const Call& call, absl::Span<Tensor> outputs) {
   if (const Tensor* value = call.Find("value")) {
     kernels::Fill(value->bytes(), outputs[0].MutableElements<std::byte>());
+  } else {
+    outputs[0].SetZeros();
   }
   return absl::OkStatus();
 }

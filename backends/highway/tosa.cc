@@ -119,9 +119,9 @@ Tensor WindowSums(const Call& call, const Tensor& x, const Dims& pooled) {
       {x.dim(1), pooled[1], kernel[0], stride[0], /*spacing=*/1, pad[0], pad[1]},
       {x.dim(2), pooled[2], kernel[1], stride[1], /*spacing=*/1, pad[2], pad[3]},
       {x.dim(3), x.dim(3)}};
-  Tensor sums(DType::kInt32, {x.dim(0), 1, pooled[1], pooled[2], x.dim(3)});
-  kernels::AddConvolution(x.Reshaped({x.dim(0), 1, x.dim(1), x.dim(2), x.dim(3)}),
-                          Ones({1, 1, kernel[0], kernel[1], 1}), nullptr, 1, axes, sums);
+  const Tensor sums =
+      kernels::Convolve(x.Reshaped({x.dim(0), 1, x.dim(1), x.dim(2), x.dim(3)}),
+                        Ones({1, 1, kernel[0], kernel[1], 1}), Tensor(DType::kInt32, {1}), 1, axes);
   return Wide(sums).Reshaped({x.dim(0), pooled[1], pooled[2], x.dim(3)});
 }
 

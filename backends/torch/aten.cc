@@ -82,9 +82,11 @@ absl::StatusOr<torch::jit::Stack> Bind(const c10::FunctionSchema& schema,
   return stack;
 }
 
+// OpenMP and MKL keep their setting for each thread.
+thread_local bool threads_are_set = false;
+
 absl::StatusOr<Values> Dispatch(std::string_view name, const std::vector<Argument>& arguments) try {
-  // OpenMP and MKL keep this setting for each thread.
-  [[maybe_unused]] thread_local const bool single = (at::set_num_threads(1), true);
+  if (!threads_are_set) SetThreads(1);
   const c10::InferenceMode no_gradients;
   const size_t dot = std::min(name.find('.'), name.size());
   const std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema(
@@ -111,6 +113,11 @@ absl::StatusOr<Values> Dispatch(std::string_view name, const std::vector<Argumen
 }
 
 }  // namespace
+
+void SetThreads(int count) {
+  at::set_num_threads(count);
+  threads_are_set = true;
+}
 
 Value::Value(const Tensor& tensor)
     : Value(at::empty(tensor.dims(), at::TensorOptions(ScalarTypeOf(tensor.dtype())))) {

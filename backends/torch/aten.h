@@ -57,6 +57,9 @@ Value Op(std::string_view name, const std::vector<Argument>& arguments);
 // Likewise, for an operator that returns a tuple or a list. A failure is one Value.
 Values OpAll(std::string_view name, const std::vector<Argument>& arguments);
 
+// For the calls of this thread, which otherwise use one.
+void SetThreads(int count);
+
 std::string Version();
 
 }  // namespace opdiff::aten

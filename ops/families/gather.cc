@@ -12,6 +12,15 @@ namespace opdiff {
 namespace {
 
 absl::Status CheckIndices(const Call& call, IndexRange range) {
+  // One vector loop clears the usual kind. Its comparison wraps, and so tests both ends.
+  if (call.Input(1).dtype() == DType::kInt32) {
+    const auto span = static_cast<uint32_t>(range.length - range.lowest);
+    uint32_t outside = 0;
+    for (const uint32_t index : call.Input(1).Elements<uint32_t>()) {
+      outside |= index - static_cast<uint32_t>(range.lowest) >= span ? 1 : 0;
+    }
+    if (outside == 0) return absl::OkStatus();
+  }
   for (int64_t i = 0; i < call.Input(1).size(); ++i) {
     ABSL_RETURN_IF_ERROR(CheckIndex(call, i, range));
   }

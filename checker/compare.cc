@@ -10,18 +10,32 @@ bool Tolerable(const Bounded& expected, int64_t i, const Tensor& actual, Toleran
   return Loosened(expected.StoredReal(i), tolerance).Contains(actual.Float(i));
 }
 
-Judgement CompareOne(const Bounded& expected, const Tensor& actual, Tolerance tolerance) {
+// Whether a block of elements can be passed without a look at each.
+bool Clears(const Bounded& expected, const std::optional<Screen>& screen, const Tensor& actual,
+            int64_t first) {
+  if (screen && screen->Clears(actual, first)) return true;
+  const auto block = [&](const Tensor& x) {
+    return x.bytes().substr(first * SizeOf(x.dtype()), Screen::kBlock * SizeOf(x.dtype()));
+  };
+  return block(actual) == block(expected.nominal());
+}
+
+Judgement CompareOne(const Bounded& expected, const Tensor& actual, Tolerance tolerance,
+                     const std::optional<Screen>& screen) {
   if (actual.type() != expected.nominal().type()) {
     return {Verdict::kMismatch,
             absl::StrCat(" is ", ToString(actual.type()), "; expected ",
                          ToString(expected.nominal().type())),
             actual.dtype() != expected.dtype() ? Symptom::kType : Symptom::kShape};
   }
-  if (actual == expected.nominal()) return {};
   int64_t wrong = 0;
   int64_t first = 0;
   bool slight = IsFloat(actual.dtype());
   for (int64_t i = 0; i < actual.size(); ++i) {
+    if (i % Screen::kBlock == 0 && Clears(expected, screen, actual, i)) {
+      i += Screen::kBlock - 1;
+      continue;
+    }
     if (expected.Accepts(i, actual) || Tolerable(expected, i, actual, tolerance)) continue;
     if (wrong++ == 0) first = i;
     const double truth = expected.nominal().Float(i);
@@ -38,13 +52,15 @@ Judgement CompareOne(const Bounded& expected, const Tensor& actual, Tolerance to
 }  // namespace
 
 Judgement Compare(const Case& c, absl::Span<const Bounded> expected,
-                  absl::Span<const Tensor> actual, Tolerance tolerance) {
+                  absl::Span<const Tensor> actual, Tolerance tolerance,
+                  absl::Span<const std::optional<Screen>> screens) {
   if (actual.size() != expected.size()) {
     return {Verdict::kMismatch, absl::StrCat(actual.size(), " outputs; expected ", expected.size()),
             Symptom::kCount};
   }
   for (size_t k = 0; k < expected.size(); ++k) {
-    Judgement judgement = CompareOne(expected[k], actual[k], tolerance);
+    Judgement judgement =
+        CompareOne(expected[k], actual[k], tolerance, screens.empty() ? std::nullopt : screens[k]);
     if (judgement.verdict == Verdict::kPass) continue;
     judgement.detail = absl::StrCat("output '", c.outputs[k].name, "'", judgement.detail);
     return judgement;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/types/span.h"
+#include "checker/screen.h"
 #include "checker/verdict.h"
 #include "core/case.h"
 #include "ops/bounded.h"
@@ -9,8 +10,9 @@
 namespace opdiff {
 
 // A pass, or a mismatch that names the first wrong output and element. `tolerance` widens the
-// bounds of float elements.
+// bounds of float elements. `screens`, if there are any, are those of `expected`.
 Judgement Compare(const Case& c, absl::Span<const Bounded> expected,
-                  absl::Span<const Tensor> actual, Tolerance tolerance = {});
+                  absl::Span<const Tensor> actual, Tolerance tolerance = {},
+                  absl::Span<const std::optional<Screen>> screens = {});
 
 }  // namespace opdiff

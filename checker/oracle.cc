@@ -52,6 +52,7 @@ Oracle::Oracle(Case c, Budget budget, const Precision& precision)
   if (!values.ok()) return;
   values_ = *std::move(values);
   expected_ = OutputsOf(case_, values_);
+  for (const Bounded& output : expected_) screens_.push_back(Screen::For(output));
 }
 
 Oracle Oracle::Under(const Precision& precision) const {
@@ -98,7 +99,7 @@ Judgement Oracle::Judge(const Outcome& outcome, Tolerance tolerance) const {
     return {Verdict::kUnjudged, std::string(status_.message())};
   }
   Judgement judgement =
-      ran ? Compare(case_, expected_, outcome.outputs, tolerance) : JudgeFailure(outcome);
+      ran ? Compare(case_, expected_, outcome.outputs, tolerance, screens_) : JudgeFailure(outcome);
   if (judgement.verdict != Verdict::kMismatch && judgement.verdict != Verdict::kRejected) {
     return judgement;
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "checker/screen.h"
 #include "checker/verdict.h"
 #include "core/precision.h"
 #include "ops/evaluate.h"
@@ -70,6 +71,7 @@ class Oracle {
   absl::Status status_;
   Evaluator values_;
   std::vector<Bounded> expected_;
+  std::vector<std::optional<Screen>> screens_;
   std::vector<std::string> questions_;
   // The case under the other readings, evaluated when a backend first disagrees.
   mutable std::optional<std::vector<Alternative>> alternatives_;

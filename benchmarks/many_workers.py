@@ -1,11 +1,12 @@
 """Calls one server as so many workers would, and says whether it keeps up.
 
 ./dev build opdiff
-./dev exec python -m benchmarks.many_workers 200 800 1600
+./dev exec python -m benchmarks.many_workers 200 400 800
 
 A simulated worker leases a slice and downloads the corpus. Then, every two seconds, it reports a
-tally for each operator on two backends with hits of known findings, and renews its lease with new
-inputs. One report in fifty has a shrunk failure. All of these are taken from a real campaign.
+tally for each operator on two backends with hits of known findings, asks for new triggers, and
+renews its lease with new inputs. One report in fifty has a shrunk failure. All of these are taken
+from a real campaign.
 """
 
 import argparse
@@ -68,10 +69,12 @@ class Simulation:
             page = v1.GetCorpusRequest(campaign_id=self.campaign)
             while download and (entries := (await call("GetCorpus", page)).entries):
                 page.after = entries[-1].id
+            after = 0
             for sequence in range(1, rounds + 1):
                 due = start + PERIOD * sequence
                 await asyncio.sleep(due - time.monotonic())
                 await call("Report", self.report(name, sequence))
+                after = (await call("ListTriggers", v1.ListTriggersRequest(after=after))).last
                 renewal = v1.RenewLeaseRequest(
                     campaign_id=self.campaign, slice=lease.slice.number, backends=backends
                 )

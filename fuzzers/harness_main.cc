@@ -119,9 +119,7 @@ class Harness {
             // A failure that is filed unshrunk is seldom recognised as one of a known finding.
             [] { return Stopped(kShrinkGrace); },
             [this](const v1::Failure& failure) { return File(failure); }) {
-    const auto known =
-        OrExit(courier_.Call(&v1::Campaigns::Stub::ListTriggers, v1::ListTriggersRequest()));
-    for (const v1::KnownTrigger& trigger : known.triggers()) session_.triager().Learn(trigger);
+    LearnTriggers();
     Refocus();
     WriteAttendance();
   }
@@ -264,6 +262,12 @@ class Harness {
     return OrExit(courier_.Report(std::move(report)));
   }
 
+  void LearnTriggers() {
+    const auto known = OrExit(courier_.Call(&v1::Campaigns::Stub::ListTriggers, unlearnt_));
+    for (const v1::KnownTrigger& trigger : known.triggers()) session_.triager().Learn(trigger);
+    unlearnt_.set_after(known.last());
+  }
+
   void ReportProgress() {
     v1::ReportRequest report = session_.TakeReport();
     report.mutable_counters()->set_coverage(coverage_.Count());
@@ -271,6 +275,9 @@ class Harness {
     Report(std::move(report));
     Journal(absl::StrCat(scratch::kCasesLine, cases, "\n"));
     WriteAttendance();
+    // What other jobs have shrunk need not be shrunk again, unless a seed is to repeat the
+    // campaign.
+    if (absl::GetFlag(FLAGS_cases) == 0) LearnTriggers();
     next_report_ =
         absl::Now() + (absl::GetFlag(FLAGS_patient) ? kPatientReportEvery : kReportEvery);
   }
@@ -306,6 +313,7 @@ class Harness {
   // Until libFuzzer has read its folders.
   bool loading_ = true;
   Coverage coverage_;
+  v1::ListTriggersRequest unlearnt_;
   // Whether the case at hand is libFuzzer's input.
   bool testing_ = false;
   std::vector<std::unique_ptr<Participant>> backends_;
@@ -328,6 +336,8 @@ std::vector<std::string> LibFuzzerFlags(const std::filesystem::path& folder) {
       absl::StrCat("-exact_artifact_path=", (folder / scratch::kArtifact).string()),
       "-rss_limit_mb=8192", "-detect_leaks=0", "-verbosity=0", "-print_funcs=0", "-handle_int=0",
       "-handle_term=0", "-handle_usr1=0", "-reload=0",
+      // Weighing inputs by their rare features takes as long as all the rest of the harness.
+      "-entropic=0",
       // Smaller inputs would take the place of those that reach the ends of vectors.
       "-reduce_inputs=0", folder / scratch::kNewInputs};
   if (absl::GetFlag(FLAGS_afresh)) return flags;

@@ -76,10 +76,10 @@ class CampaignsService final : public v1::Campaigns::Service {
     }));
   }
 
-  grpc::Status ListTriggers(grpc::ServerContext*, const v1::ListTriggersRequest*,
+  grpc::Status ListTriggers(grpc::ServerContext*, const v1::ListTriggersRequest* request,
                             v1::ListTriggersResponse* response) override {
     return ToGrpc(state_.Read(
-        [&](Database& db) { return opdiff::ListTriggers(db, *response->mutable_triggers()); }));
+        [&](Database& db) { return opdiff::ListTriggers(db, request->after(), *response); }));
   }
 
   grpc::Status Report(grpc::ServerContext*, const v1::ReportRequest* request,

@@ -216,16 +216,17 @@ absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t
   return chain.back();
 }
 
-absl::Status ListTriggers(Database& db,
-                          google::protobuf::RepeatedPtrField<v1::KnownTrigger>& triggers) {
+absl::Status ListTriggers(Database& db, int64_t after, v1::ListTriggersResponse& response) {
   ABSL_ASSIGN_OR_RETURN(const auto rows, db.Query(R"sql(
       WITH RECURSIVE fixed (id) AS (
         SELECT id FROM findings WHERE status = 'fixed'
         UNION SELECT findings.id FROM findings JOIN fixed ON duplicate_of = fixed.id)
-      SELECT finding, family, verdict, json FROM triggers WHERE finding NOT IN fixed
-      ORDER BY rowid)sql"));
+      SELECT finding, family, verdict, json, rowid FROM triggers
+      WHERE rowid > ? AND finding NOT IN fixed ORDER BY rowid)sql",
+                                                  {after}));
+  response.set_last(rows.empty() ? after : rows.back().Int(4));
   for (const Database::Row& row : rows) {
-    v1::KnownTrigger& known = *triggers.Add();
+    v1::KnownTrigger& known = *response.add_triggers();
     known.set_finding_id(row.Text(0));
     known.set_backend_family(row.Text(1));
     known.set_verdict(static_cast<v1::Verdict>(row.Int(2)));

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "opdiff/v1/finding.pb.h"
+#include "opdiff/v1/campaigns.pb.h"
 #include "service/database.h"
 
 namespace opdiff {
@@ -38,7 +38,6 @@ absl::StatusOr<std::set<std::string>> Accept(Database& db, const v1::StoredFindi
 absl::StatusOr<std::string> AddHits(Database& db, const std::string& id, int64_t count,
                                     int64_t now);
 
-absl::Status ListTriggers(Database& db,
-                          google::protobuf::RepeatedPtrField<v1::KnownTrigger>& triggers);
+absl::Status ListTriggers(Database& db, int64_t after, v1::ListTriggersResponse& response);
 
 }  // namespace opdiff

@@ -1,16 +1,10 @@
 // The flags of the commands that fuzz.
-#include <sched.h>
-
-#include "cli/flags/command_line.h"
 #include "cli/jobs.h"
+#include "cli/flags/command_line.h"
+#include "core/cores.h"
 
 namespace opdiff::cli {
 namespace {
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 void AddJobs(CLI::App& app, int& jobs, bool& sanitize) {
   app.add_option("--jobs", jobs, "Fuzzers to run at once, or `all` for one on each core [1]")

@@ -1,0 +1,51 @@
+// `opdiff-bare-ort FILE` only loads and runs the cases of a serialized RunRequest in ONNX Runtime,
+// and prints how many it did in a second. It is the baseline of benchmarks/campaign_rate.py.
+#include <chrono>
+#include <fstream>
+#include <iostream>
+
+#include "onnxruntime_cxx_api.h"
+#include "opdiff/v1/backend.pb.h"
+
+namespace {
+
+// Returns false if the runtime refuses the case.
+bool Run(const Ort::Env& env, const Ort::SessionOptions& settings, opdiff::v1::ModelCase& c) try {
+  Ort::Session session(env, c.model().data(), c.model().size(), settings);
+  std::vector<const char*> input_names;
+  std::vector<Ort::Value> inputs;
+  for (opdiff::v1::Tensor& input : *c.mutable_inputs()) {
+    input_names.push_back(input.name().c_str());
+    inputs.push_back(Ort::Value::CreateTensor(
+        Ort::AllocatorWithDefaultOptions().GetInfo(), input.mutable_data()->data(),
+        input.data().size(), input.dims().data(), input.dims().size(),
+        static_cast<ONNXTensorElementDataType>(input.dtype())));
+  }
+  const std::vector<std::string> names = session.GetOutputNames();
+  std::vector<const char*> output_names;
+  for (const std::string& name : names) output_names.push_back(name.c_str());
+  session.Run(Ort::RunOptions(nullptr), input_names.data(), inputs.data(), inputs.size(),
+              output_names.data(), output_names.size());
+  return true;
+} catch (const Ort::Exception&) {
+  return false;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  opdiff::v1::RunRequest request;
+  if (std::ifstream file(argc == 2 ? argv[1] : ""); !file || !request.ParseFromIstream(&file))
+    return 2;
+  const Ort::Env env(ORT_LOGGING_LEVEL_FATAL, "bare");
+  Ort::SessionOptions settings;
+  // The settings that load a small model soonest.
+  settings.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).DisableCpuMemArena().DisableMemPattern();
+  settings.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  int ran = 0;
+  const auto start = std::chrono::steady_clock::now();
+  for (opdiff::v1::ModelCase& c : *request.mutable_cases()) ran += Run(env, settings, c) ? 1 : 0;
+  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  std::cout << request.cases_size() / seconds.count() << "\n";
+  return ran > 0 ? 0 : 1;
+}

@@ -1,0 +1,90 @@
+#include "benchmarks/speed/contenders.h"
+
+#include <memory>
+
+#include "backends/highway/backend.h"
+#include "kernels/parallel.h"
+#include "onnxruntime_cxx_api.h"
+#include "ops/operator.h"
+#include "wire/onnx_export.h"
+
+namespace opdiff::bench {
+namespace {
+
+struct OrtCall {
+  OrtCall(const Case& c, const std::string& model, int threads) {
+    static const auto* const env = new Ort::Env(ORT_LOGGING_LEVEL_ERROR, "bench");
+    Ort::SessionOptions settings;
+    settings.SetIntraOpNumThreads(threads).SetInterOpNumThreads(1);
+    session = Ort::Session(*env, model.data(), model.size(), settings);
+    for (const auto& [name, tensor] : c.inputs) {
+      input_names.push_back(name.c_str());
+      inputs.push_back(Ort::Value::CreateTensor(
+          Ort::AllocatorWithDefaultOptions(), tensor.dims().data(), tensor.dims().size(),
+          static_cast<ONNXTensorElementDataType>(tensor.dtype())));
+      std::ranges::copy(tensor.bytes(),
+                        static_cast<char*>(inputs.back().GetTensorMutableRawData()));
+    }
+    for (const Output& output : c.outputs) output_names.push_back(output.name.c_str());
+  }
+
+  std::vector<Ort::Value> Run() {
+    return session.Run(Ort::RunOptions(nullptr), input_names.data(), inputs.data(), inputs.size(),
+                       output_names.data(), output_names.size());
+  }
+
+  Ort::Session session{nullptr};
+  std::vector<const char*> input_names;
+  std::vector<Ort::Value> inputs;
+  std::vector<const char*> output_names;
+};
+
+}  // namespace
+
+// It prepares nothing: each run validates the node and packs its weights.
+absl::StatusOr<Contender> Highway(const Case& c, int threads) {
+  // The peers' threads spin between calls too.
+  const auto pool = std::make_shared<kernels::Threads>(threads, /*spin=*/true);
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend,
+                        MakeHighwayBackend(kHighwayBackend, pool.get()));
+  return Contender{[pool, backend, &c] { backend->Run({&c, 1}, {}); },
+                   backend->Run({&c, 1}, {})[0].outputs};
+}
+
+absl::StatusOr<Contender> OnnxRuntime(const Case& c, int threads) try {
+  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model,
+                        ExportOnnx(c, {.native = {{{kMicrosoftDomain, "FusedConv"}, kAllTypes}},
+                                       .typed_outputs = false}));
+  const auto call = std::make_shared<OrtCall>(c, model.SerializeAsString(), threads);
+  Contender contender{[call] { call->Run(); }};
+  for (Ort::Value& value : call->Run()) {
+    const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();
+    const auto dtype = static_cast<DType>(type.GetElementType());
+    ABSL_ASSIGN_OR_RETURN(
+        contender.outputs.emplace_back(),
+        Tensor::FromBytes(dtype, type.GetShape(),
+                          {static_cast<const char*>(value.GetTensorMutableRawData()),
+                           type.GetElementCount() * SizeOf(dtype)}));
+  }
+  return contender;
+} catch (const Ort::Exception& error) {
+  return absl::InternalError(error.what());
+}
+
+absl::StatusOr<Contender> Torch(const Workload& workload, const Case& c, int threads) {
+  aten::SetThreads(threads);
+  aten::Values operands;
+  for (const std::string& name : c.nodes[0].inputs) {
+    for (const auto* leaves : {&c.inputs, &c.constants}) {
+      const auto leaf = std::ranges::find(*leaves, name, &NamedTensor::name);
+      if (leaf != leaves->end()) operands.emplace_back(leaf->tensor);
+    }
+  }
+  Contender contender{[call = workload.torch, operands] { call(operands); }};
+  for (const aten::Value& value : workload.torch(operands)) {
+    ABSL_ASSIGN_OR_RETURN(contender.outputs.emplace_back(), value.Read());
+  }
+  return contender;
+}
+
+}  // namespace opdiff::bench

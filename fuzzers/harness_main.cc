@@ -387,6 +387,7 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_s
   // libFuzzer asks for a cross half the time, and mutates instead when it gets none.
   Rng rng(seed);
   if (!rng.Chance(0.1)) return 0;
+  harness->Housekeep();
   const std::optional<Case> a = ParseInput(first, first_size);
   const std::optional<Case> b = ParseInput(second, second_size);
   return a && b ? Serialize(harness->generator().Cross(*a, *b, rng), out, room) : 0;

@@ -191,9 +191,10 @@ Tensor MatMul(const Tensor& a, const Tensor& b, bool b_transposed) {
   return Multiply(a, b, b_transposed, /*pairs=*/false);
 }
 
-Tensor MatMulShorts(const Tensor& a, const Tensor& b) {
-  return Multiply(InPairs(a, a.rank() - 1), InPairs(b, b.rank() - 2), /*b_transposed=*/false,
-                  /*pairs=*/true);
+Tensor MatMulShorts(Tensor a, Tensor b) {
+  a = InPairs(a, a.rank() - 1);
+  b = InPairs(b, b.rank() - 2);
+  return Multiply(a, b, /*b_transposed=*/false, /*pairs=*/true);
 }
 
 }  // namespace opdiff::kernels

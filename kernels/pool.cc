@@ -170,7 +170,7 @@ void ForEachChannels(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& 
                      absl::FunctionRef<void(const Slab&, const Staging*)> loop) {
   if (x.size() == 0 || y.size() == 0) return y.SetZeros();
   const std::optional<Staging> staging =
-      Staging::Plan(axes, (x.size() + y.size()) / ThreadCount() + Tuned(1 << 16, 256));
+      Staging::Plan(axes, (x.size() + y.size()) / ThreadCount() + Tuned(1 << 16, 16));
   ForEachSlab(x.dim(0) * x.dim(1), x, Widened(x.dtype()), y, Widened(x.dtype()),
               [&](const Slab& slab) { loop(slab, staging ? &*staging : nullptr); });
 }

@@ -22,10 +22,9 @@ absl::Status MatMul(const Call& call, absl::Span<Tensor> outputs) {
 }
 
 absl::Status MatMulInteger(const Call& call, absl::Span<Tensor> outputs) {
-  const Tensor a = Centred(call, 0, 0, DType::kInt16);
-  const Tensor b = Centred(call, 1, call.Input(1).rank() - 1, DType::kInt16);
-  outputs[0] = kernels::MatMulShorts(AsMatrix(a, /*left=*/true), AsMatrix(b, /*left=*/false))
-                   .Reshaped(outputs[0].dims());
+  Tensor a = AsMatrix(Centred(call, 0, 0, DType::kInt16), /*left=*/true);
+  Tensor b = AsMatrix(Centred(call, 1, call.Input(1).rank() - 1, DType::kInt16), /*left=*/false);
+  outputs[0] = kernels::MatMulShorts(std::move(a), std::move(b)).Reshaped(outputs[0].dims());
   return absl::OkStatus();
 }
 

@@ -73,7 +73,8 @@ absl::StatusOr<double> IntegerCount(const Tensor& start, const Tensor& limit, In
   if (std::max(span, -span) > MaxValue(start.dtype())) {
     return Undefined("limit - start overflows ", Name(start.dtype()));
   }
-  return Count(static_cast<double>((span + delta - (delta > 0 ? 1 : -1)) / delta));
+  const Int128 rounded_up = (span + delta - (delta > 0 ? 1 : -1)) / delta;
+  return Count(static_cast<double>(rounded_up));
 }
 
 absl::StatusOr<double> FloatCount(DType dtype, double start, double limit, double delta) {

@@ -74,7 +74,7 @@ void ConvertScalars(const From* from, To* to, size_t count) {
                   !std::is_same_v<To, bool>) {
       // C++ leaves the conversion undefined out of range. Both ends are exact in a float.
       using Limits = std::numeric_limits<To>;
-      constexpr From kEnd = 2 * static_cast<From>(Limits::max() / 2 + 1);
+      constexpr From kEnd = 2 * static_cast<From>((Limits::max() >> 1) + 1);
       if (!(x >= static_cast<From>(Limits::min()) && x < kEnd)) x = x < 0 ? Limits::min() : 0;
     }
     to[i] = static_cast<To>(x);

@@ -383,7 +383,7 @@ void RealSum::Add(const Real& term) {
 
 void RealSum::AddProduct(const Real& a, const Real& b) {
   const Real product = ExactProduct(a, b);
-  if (Finite(a) && Finite(b) && MayBeInfinite(product)) total_.magnitude = kInf;
+  if (std::isinf(Largest(a) * Largest(b))) total_.magnitude = kInf;
   Accumulate(product, std::min(a.roundings + b.roundings, kMovableRoundings) + 1);
   if (a.roundings + b.roundings > 0) unscaled_ += product.reach;
   // With an infinite factor moved out of the sum, a NaN that it caused becomes an infinity.

@@ -91,6 +91,17 @@ TEST(RealSum, MayOverflowAgainstTheSignOfAHugeProduct) {
   EXPECT_TRUE(sum.Total().Contains(std::fma(0x1p127F, 0x1p127F, -INFINITY)));
 }
 
+TEST(RealSum, AFusedProductNeedNotOverflowThoughAFactorMayHave) {
+  const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
+  constexpr double kMax = std::numeric_limits<double>::max();
+  const Real factor = Hull(element(kMax), element(INFINITY));
+  RealSum sum(DType::kFloat64);
+  sum.Add(element(-INFINITY));
+  sum.AddProduct(factor, element(2));
+  EXPECT_TRUE(sum.Total().Contains(std::fma(kMax, 2, -INFINITY)));
+  EXPECT_TRUE((element(-INFINITY) + factor * element(2)).Contains(std::fma(kMax, 2, -INFINITY)));
+}
+
 TEST(RealSum, AFusedProductNeedNotOverflowAgainstAnInfinity) {
   const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
   RealSum sum(DType::kFloat64);

@@ -44,7 +44,7 @@ template <typename T>
   T outside = 0;
   for (int64_t i = first, end = std::min(first + Screen::kBlock, actual.size()); i < end; ++i) {
     const T x = Ordered(bits[i]);
-    outside |= (x < lo[i] ? -1 : 0) | (x > hi[i] ? -1 : 0);
+    outside |= static_cast<T>((std::max(x, lo[i]) ^ x) | (std::min(x, hi[i]) ^ x));
   }
   return outside == 0;
 }

@@ -13,6 +13,8 @@ constexpr int64_t kSmallRequestBytes = 1 << 20;
 
 // A synchronous call is not told of its cancellation, and has to ask.
 constexpr std::chrono::milliseconds kPoll(50);
+// While it works. Asking takes longer than running several small cases.
+constexpr std::chrono::milliseconds kBusyPoll(10);
 
 absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
 
@@ -56,7 +58,15 @@ grpc::Status Workload::Serve(const grpc::ServerContext& context,
   const absl::Status entered = Enter(context, static_cast<int64_t>(request.ByteSizeLong()));
   if (!entered.ok()) return ToGrpc(entered);
   const absl::Cleanup leave = [this] { Leave(); };
-  const Allowance allowance(limits_.case_cost, [&context] { return context.IsCancelled(); });
+  auto asked = std::chrono::steady_clock::now();
+  bool cancelled = false;
+  const Allowance allowance(limits_.case_cost, [&] {
+    if (const auto now = std::chrono::steady_clock::now(); !cancelled && now - asked > kBusyPoll) {
+      cancelled = context.IsCancelled();
+      asked = now;
+    }
+    return cancelled;
+  });
   const absl::Status status = work();
   return ToGrpc(context.IsCancelled() ? Cancelled() : status);
 }

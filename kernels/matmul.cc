@@ -170,18 +170,31 @@ Tensor InPairs(const Tensor& x, int axis) {
   Tensor y = Tensor::Unwritten({DType::kInt32, dims});
   const int64_t length = x.dim(axis);
   const int64_t inner = ElementCount(absl::MakeSpan(dims).subspan(axis + 1));
-  uint32_t* to = y.MutableElements<uint32_t>().data();
-  const absl::Span<const uint16_t> all = x.Elements<uint16_t>();
-  for (const uint16_t* from = all.begin(); from != all.end();
-       to += dims[axis] * inner, from += length * inner) {
-    if (inner == 1) std::memcpy(to, from, length / 2 * sizeof *to);
-    for (int64_t j = 0; j < length / 2 && inner > 1; ++j) {
-      const uint16_t* low = from + 2 * j * inner;
-      for (int64_t i = 0; i < inner; ++i)
-        to[j * inner + i] = low[i] | uint32_t{low[inner + i]} << 16;
-    }
-    if (length % 2 == 1) std::copy_n(from + (length - 1) * inner, inner, to + length / 2 * inner);
+  if (y.size() == 0) return y;
+  uint32_t* const out = y.MutableElements<uint32_t>().data();
+  const uint16_t* const in = x.Elements<uint16_t>().data();
+  const int64_t pairs = dims[axis];
+  if (inner == 1) {
+    ParallelFor(y.size() / pairs, length, [=](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        out[(row + 1) * pairs - 1] = 0;
+        std::memcpy(out + row * pairs, in + row * length, length * sizeof *in);
+      }
+    });
+    return y;
   }
+  ParallelFor(y.size() / inner, 2 * inner, [=](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t j = row % pairs * 2;
+      const uint16_t* low = in + (row / pairs * length + j) * inner;
+      uint32_t* to = out + row * inner;
+      if (j + 1 == length) {
+        std::copy_n(low, inner, to);
+      } else {
+        for (int64_t i = 0; i < inner; ++i) to[i] = low[i] | uint32_t{low[inner + i]} << 16;
+      }
+    }
+  });
   return y;
 }
 

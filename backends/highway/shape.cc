@@ -5,7 +5,7 @@
 #include "kernels/binary.h"
 #include "kernels/cast.h"
 #include "kernels/convert.h"
-#include "kernels/fill.h"
+#include "kernels/strided_copy.h"
 
 namespace opdiff {
 namespace {
@@ -43,7 +43,8 @@ absl::Status Size(const Call& call, absl::Span<Tensor> outputs) {
 
 absl::Status ConstantOfShape(const Call& call, absl::Span<Tensor> outputs) {
   if (const Tensor* value = call.Find("value")) {
-    kernels::Fill(value->bytes(), outputs[0].MutableElements<std::byte>());
+    kernels::StridedCopy({outputs[0].size()}, *value, {.strides = {0}}, outputs[0],
+                         {.strides = {1}});
   } else {
     outputs[0].SetZeros();
   }

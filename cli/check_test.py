@@ -26,6 +26,19 @@ def test_the_seeds_pass_on_every_kind_of_backend(opdiff, seeds):
     assert not (opdiff.folder / ".opdiff").exists()
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_a_window_that_is_nearly_all_padding_passes(opdiff, op):
+    """Too large for the kernels to stage, which generated cases never are."""
+    window = {"kernel_shape": {"ints": [600, 600]}, "pads": {"ints": [299] * 4}}
+    x = {"name": "x", "dtype": "float32", "dims": [1, 2, 2, 2], "data": [1, 4, 3, 2, -5, -6, 0, -8]}
+    node = {"op": op, "inputs": ["x"], "outputs": ["y"], "attributes": window}
+    graph = {"inputs": [x], "nodes": [node], "outputs": [{"name": "y"}]}
+    case = {"opdiff_case": 1, "opsets": {"": 19}, **graph}
+    (opdiff.folder / "case.json").write_text(json.dumps(case))
+    lines = opdiff.json("check", "case.json", "--backends", "highway,highway:tiled")
+    assert [line["verdict"] for line in lines] == ["pass", "pass"]
+
+
 def test_the_samples_pass_as_they_are(opdiff, shared):
     lines = opdiff.json("check", shared / "samples")
     passed = [line for line in lines if line["verdict"] == "pass"]

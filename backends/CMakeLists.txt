@@ -1,10 +1,11 @@
 opdiff_library(opdiff_local_backends SOURCES local.cc DEPS opdiff_ops)
-opdiff_library(opdiff_worker SOURCES worker.cc DEPS opdiff_wire)
+opdiff_library(opdiff_backend_messages SOURCES messages.cc DEPS opdiff_wire)
+opdiff_library(opdiff_worker SOURCES worker.cc DEPS opdiff_backend_messages)
 # A program that links this also links opdiff_highway or opdiff_highway_sanitized.
 opdiff_library(opdiff_backends
                SOURCES backend_service.cc child.cc conformance.cc connection.cc description.cc
                        external.cc process.cc registry.cc remote.cc
-               DEPS opdiff_local_backends opdiff_wire absl::synchronization absl::time)
+               DEPS opdiff_local_backends opdiff_backend_messages absl::synchronization absl::time)
 add_subdirectory(highway)
 add_subdirectory(ort)
 add_subdirectory(python)

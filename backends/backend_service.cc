@@ -1,13 +1,12 @@
 #include "backends/backend_service.h"
 
 #include "absl/strings/str_join.h"
+#include "backends/messages.h"
 #include "backends/outcome.h"
 #include "onnx/onnx_pb.h"
 #include "ops/operator.h"
 #include "wire/onnx_import.h"
-#include "wire/outcomes.h"
 #include "wire/rpc.h"
-#include "wire/run_request.h"
 
 namespace opdiff {
 

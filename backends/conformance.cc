@@ -7,9 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "backends/messages.h"
 #include "ops/case_builder.h"
 #include "ops/evaluate.h"
-#include "wire/outcomes.h"
 
 namespace opdiff {
 namespace {

@@ -1,11 +1,11 @@
 #include "backends/connection.h"
 
 #include "absl/time/clock.h"
+#include "backends/messages.h"
 #include "backends/worker.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "wire/messages.h"
-#include "wire/outcomes.h"
 
 namespace opdiff {
 namespace {

@@ -1,9 +1,9 @@
 // The service `Backend` over the server's own kernels.
 #include "backends/backend_service.h"
+#include "backends/messages.h"
 #include "backends/outcome.h"
 #include "ops/allowance.h"
 #include "service/services.h"
-#include "wire/outcomes.h"
 
 namespace opdiff {
 namespace {

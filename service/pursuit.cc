@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/messages.h"
 #include "backends/outcome.h"
 #include "fuzzers/triage/describe.h"
 #include "fuzzers/triage/explain.h"
@@ -12,7 +13,6 @@
 #include "service/assignments.h"
 #include "service/screening.h"
 #include "wire/messages.h"
-#include "wire/outcomes.h"
 
 namespace opdiff {
 namespace {

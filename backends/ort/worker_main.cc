@@ -3,14 +3,13 @@
 
 #include <iostream>
 
+#include "backends/messages.h"
 #include "backends/ort/library.h"
 #include "backends/ort/runtime.h"
 #include "backends/ort/self_contained.h"
 #include "backends/outcome.h"
 #include "backends/worker.h"
 #include "opdiff/v1/backend.grpc.pb.h"
-#include "wire/outcomes.h"
-#include "wire/run_request.h"
 
 namespace opdiff {
 namespace {

@@ -5,13 +5,13 @@
 #include "absl/strings/str_format.h"
 #include "backends/description.h"
 #include "backends/highway/backend.h"
+#include "backends/messages.h"
 #include "backends/private_folder.h"
 #include "opdiff/v1/backend.grpc.pb.h"
 #include "ops/case_builder.h"
 #include "service/server.h"
 #include "wire/onnx_import.h"
 #include "wire/rpc.h"
-#include "wire/run_request.h"
 
 namespace opdiff {
 namespace {

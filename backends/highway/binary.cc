@@ -69,11 +69,13 @@ Tensor Where(const Call& call, const Dims& dims) {
 }
 
 const RegisterKernel kTable[] = {
+    Row("Add", Pair<Binary::kAdd>),
     Row("And", Pair<Bitwise::kAnd>),
     Row("BitShift", BitShift),
     Row("BitwiseAnd", Pair<Bitwise::kAnd>),
     Row("BitwiseOr", Pair<Bitwise::kOr>),
     Row("BitwiseXor", Pair<Bitwise::kXor>),
+    Row("Div", Pair<Binary::kDiv>),
     Row("Equal", Pair<Comparison::kEqual>),
     Row("Greater", Pair<Comparison::kLess, /*kFirst=*/1>),
     Row("GreaterOrEqual", Pair<Comparison::kLessOrEqual, /*kFirst=*/1>),
@@ -83,6 +85,7 @@ const RegisterKernel kTable[] = {
     Row("Mean", Mean),
     Row("Min", Fold<Binary::kMin>),
     Row("Mod", Mod),
+    Row("Mul", Pair<Binary::kMul>),
     Row("Or", Pair<Bitwise::kOr>),
     Row("PRelu", Pair<Binary::kPRelu>),
     Row("Pow", Pow),

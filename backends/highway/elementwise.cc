@@ -1,3 +1,4 @@
+// Functions of one operand, activations and Cast among them.
 #include "backends/highway/kernel.h"
 #include "kernels/binary.h"
 #include "kernels/cast.h"
@@ -18,12 +19,6 @@ RegisterKernel Row(const char* name,
             outputs[0] = compute(call, outputs[0].type());
             return absl::OkStatus();
           }};
-}
-
-RegisterKernel Row(const char* name, Binary function) {
-  return Row(name, [=](const Call& call, const TensorType& y) {
-    return Apply(function, call.Input(0), call.Input(1), y.dims);
-  });
 }
 
 RegisterKernel Row(const char* name, Unary function) {
@@ -109,7 +104,6 @@ const RegisterKernel kTable[] = {
     Row("Abs", Unary::kAbs, IntegerAbs),
     Row("Acos", Unary::kAcos),
     Row("Acosh", Unary::kAcosh),
-    Row("Add", Binary::kAdd),
     Row("Asin", Unary::kAsin),
     Row("Asinh", Unary::kAsinh),
     Row("Atan", Unary::kAtan),
@@ -121,7 +115,6 @@ const RegisterKernel kTable[] = {
     Row("Clip", Clip),
     Row("Cos", Unary::kCos),
     Row("Cosh", Unary::kCosh),
-    Row("Div", Binary::kDiv),
     Row("Elu", Selu),
     Row("Erf", Unary::kErf, IntegerSign),  // The nearest integer to erf(n).
     Row("Exp", Unary::kExp),
@@ -134,7 +127,6 @@ const RegisterKernel kTable[] = {
     Row("LeakyRelu", Unary::kLeakyRelu),
     Row("Log", Unary::kLog),
     Row("Mish", Unary::kMish),
-    Row("Mul", Binary::kMul),
     Row("Neg", Unary::kNeg, IntegerNeg),
     Row("Not", Not),
     Row("Reciprocal", Unary::kReciprocal),

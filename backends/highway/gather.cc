@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "backends/highway/axes.h"
 #include "backends/highway/kernel.h"
 
 namespace opdiff {
@@ -9,7 +10,7 @@ namespace {
 
 absl::Status Gather(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& data = call.Input(0);
-  const int64_t axis = (call.Int("axis") + data.rank()) % data.rank();
+  const int axis = AxisOf(call, data);
   const int64_t length = data.dim(axis);
   std::vector<int32_t> indices;
   for (const int64_t index : call.Input(1).Ints()) {

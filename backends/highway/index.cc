@@ -1,6 +1,7 @@
 // Operators that take or give the indices of single elements.
 #include <vector>
 
+#include "backends/highway/axes.h"
 #include "backends/highway/kernel.h"
 #include "kernels/cast.h"
 #include "kernels/fill.h"
@@ -20,8 +21,6 @@ struct Selection {
   int64_t width = 1;
 };
 
-int AxisOf(const Call& call, int rank) { return static_cast<int>(call.Int("axis") + rank) % rank; }
-
 // Steps to the next coordinates in row-major order.
 void Advance(const Dims& dims, Dims& at) {
   for (size_t axis = at.size(); axis-- > 0 && ++at[axis] == dims[axis];) at[axis] = 0;
@@ -29,7 +28,7 @@ void Advance(const Dims& dims, Dims& at) {
 
 Selection SelectElements(const Call& call) {
   const Tensor& data = call.Input(0);
-  const int axis = AxisOf(call, data.rank());
+  const int axis = AxisOf(call, data);
   const Dims strides = DenseLayout(data.dims()).strides;
   Selection selection;
   Dims at(data.rank());
@@ -92,7 +91,7 @@ Kernel Scatter(Selection (*select)(const Call&)) {
 absl::Status OneHot(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& values = call.Input(2);
   Tensor& y = outputs[0];
-  const int axis = AxisOf(call, y.rank());
+  const int axis = AxisOf(call, y);
   const int64_t depth = y.dim(axis);
   const int64_t inner = DenseLayout(y.dims()).strides[axis];
   kernels::Fill(values.bytes().substr(0, SizeOf(y.dtype())), y.MutableElements<std::byte>());
@@ -123,7 +122,7 @@ absl::Status NonZero(const Call& call, absl::Span<Tensor> outputs) {
 
 absl::Status TopK(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& x = call.Input(0);
-  kernels::TopK(x, AxisOf(call, x.rank()), call.Int("largest", 1) != 0, outputs[0], outputs[1]);
+  kernels::TopK(x, AxisOf(call, x), call.Int("largest", 1) != 0, outputs[0], outputs[1]);
   return absl::OkStatus();
 }
 

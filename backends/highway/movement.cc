@@ -1,6 +1,7 @@
 // Operators that are strided copies.
 #include <algorithm>
 
+#include "backends/highway/axes.h"
 #include "backends/highway/kernel.h"
 #include "kernels/pad.h"
 #include "kernels/strided_copy.h"
@@ -14,7 +15,7 @@ using kernels::StridedCopy;
 
 absl::Status Concat(const Call& call, absl::Span<Tensor> outputs) {
   Tensor& y = outputs[0];
-  const int64_t axis = (call.Int("axis") + y.rank()) % y.rank();
+  const int axis = AxisOf(call, y);
   Layout target = DenseLayout(y.dims());
   for (int i = 0; i < call.input_count(); ++i) {
     const Tensor& part = call.Input(i);
@@ -32,7 +33,7 @@ absl::Status Slice(const Call& call, absl::Span<Tensor> outputs) {
   const std::vector<int64_t> steps = call.Ints("steps");
   Layout source = DenseLayout(x.dims());
   for (int64_t i = 0; i < std::ssize(starts); ++i) {
-    const int64_t axis = axes.empty() ? i : (axes[i] + x.rank()) % x.rank();
+    const int64_t axis = axes.empty() ? i : FromFront(axes[i], x);
     const int64_t first = starts[i] >= 0 ? std::min(starts[i], x.dim(axis) - 1)
                                          : std::max<int64_t>(x.dim(axis) + starts[i], 0);
     source.offset += first * source.strides[axis];
@@ -45,7 +46,7 @@ absl::Status Slice(const Call& call, absl::Span<Tensor> outputs) {
 
 absl::Status Split(const Call& call, absl::Span<Tensor> outputs) {
   const Tensor& x = call.Input(0);
-  const int64_t axis = (call.Int("axis") + x.rank()) % x.rank();
+  const int axis = AxisOf(call, x);
   Layout source = DenseLayout(x.dims());
   for (Tensor& part : outputs) {
     StridedCopy(part.dims(), x, source, part, DenseLayout(part.dims()));
@@ -132,7 +133,7 @@ absl::Status Pad(const Call& call, absl::Span<Tensor> outputs) {
   const std::vector<int64_t> axes = call.Ints("axes");
   Dims leading(x.rank());
   for (size_t i = 0; i < pads.size() / 2; ++i) {
-    leading[axes.empty() ? i : (axes[i] + x.rank()) % x.rank()] = pads[i];
+    leading[axes.empty() ? i : FromFront(axes[i], x)] = pads[i];
   }
   const std::string mode = call.String("mode");
   const Border border = mode == "edge"      ? Border::kEdge

@@ -1,5 +1,6 @@
 #include "kernels/quantize.h"
 
+#include "backends/highway/axes.h"
 #include "backends/highway/kernel.h"
 #include "kernels/gather.h"
 
@@ -12,7 +13,7 @@ Tensor Spread(const Call& call, size_t input, DType dtype) {
   if (!call.HasInput(input) || x.size() == 0) return {dtype, {}};
   const Tensor& given = call.Input(input);
   if (given.size() == 1) return given.Reshaped({});
-  const int64_t axis = (call.Int("axis") + x.rank()) % x.rank();
+  const int axis = AxisOf(call, x);
   const int64_t block_size = call.Int("block_size");
   if (block_size == 0) {
     Dims dims(x.rank() - axis, 1);

@@ -14,7 +14,7 @@ Kernel Reduce(Reduction reduction) {
     const Tensor& x = call.Input(0);
     const std::vector<int64_t> axes = call.Ints("axes");
     std::vector<bool> along(x.rank());
-    for (const int64_t axis : axes) along[(axis + x.rank()) % x.rank()] = true;
+    for (const int64_t axis : axes) along[FromFront(axis, x)] = true;
     if (axes.empty() && call.Int("noop_with_empty_axes") != 1) along.flip();
     outputs[0] = kernels::Reduce(reduction, x, along).Reshaped(outputs[0].dims());
     return absl::OkStatus();

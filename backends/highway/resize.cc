@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/highway/axes.h"
 #include "backends/highway/kernel.h"
 #include "kernels/convert.h"
 #include "kernels/fill.h"
@@ -36,7 +37,7 @@ std::vector<Mapping> Mappings(const Call& call, const Tensor& x, const Tensor& y
     axes.resize(x.rank());
     std::iota(axes.begin(), axes.end(), 0);
   }
-  for (int64_t& axis : axes) axis = (axis + x.rank()) % x.rank();
+  for (int64_t& axis : axes) axis = FromFront(axis, x);
 
   std::vector<double> scales = call.Floats("scales");
   const bool from_sizes = scales.empty();

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "absl/log/check.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/limits.h"
 

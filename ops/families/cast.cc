@@ -1,9 +1,9 @@
 // Cast between any two element types.
-#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "ops/draw.h"
+#include "ops/families/conversions.h"
 #include "ops/operator.h"
 
 namespace opdiff {
@@ -49,14 +49,6 @@ double ForRounding(Int128 x, DType to) {
     magnitude = (magnitude & ~uint64_t{0x7ff}) | 0x800;
   }
   return static_cast<double>(magnitude) * (x < 0 ? -1 : 1);
-}
-
-Integer Truncated(DType to, const Real& x) {
-  const auto whole = [](double v) {
-    return static_cast<Int128>(std::isnan(v) ? 0 : std::clamp(v, -0x1p65, 0x1p65));
-  };
-  if (x.nan) return Integer::Anything(to, whole(x.value));
-  return Integer::Between(to, whole(x.value), whole(x.lo), whole(x.hi));
 }
 
 // Discards the higher bits.

@@ -8,15 +8,13 @@ namespace {
 
 constexpr char kSameKeepsLength[] =
     "SAME gives an output of input × stride, as opset 11 makes explicit. The text of earlier "
-    "opsets "
-    "asks for the input's own length.";
+    "opsets asks for the input's own length.";
 constexpr char kSameFallsShort[] =
     "SAME gives an output of input × stride even where the kernel is shorter than the stride. "
     "ONNX's shape inference stops at the last element that the kernel reaches.";
 constexpr char kSameAddsOutputPadding[] =
     "SAME gives an output of input × stride whatever output_padding is. ONNX's shape inference "
-    "adds "
-    "output_padding to that.";
+    "adds output_padding to that.";
 constexpr char kOddPadSwapped[] =
     "An odd automatic pad goes at the end only for SAME_UPPER, as from opset 11. The equations of "
     "earlier opsets have the sides swapped.";

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/families/unary.h"
+
 namespace opdiff {
 namespace {
 
-Real Exp(const Real& x) {
+// Never negative, and exactly zero for an element that is masked with -inf.
+Real Term(const Real& x) {
   if (x.point() && x.lo == -INFINITY) return Real::Element(x.dtype(), 0);
-  Real y = Image(x, [](double v) { return std::exp(v); }, {.ulps = 4});
+  Real y = Exp(x);
   y.lo = std::max(y.lo, 0.0);
   return y;
 }
@@ -31,7 +34,7 @@ Exponentials::Exponentials(DType dtype, absl::Span<const Real> row) {
     Real exponent = WidenedByEpsilons(Settled(x) - shift, 2);
     // The backend's maximum may differ from the shift, and so round differently.
     if (!settled) exponent = Widened(exponent, x.format->epsilon / 2 * Settled(exponent).magnitude);
-    terms.push_back(Exp(exponent));
+    terms.push_back(Term(exponent));
     sum.Add(terms.back());
   }
   total = sum.Total();

@@ -4,6 +4,7 @@
 #include "absl/algorithm/container.h"
 #include "ops/draw.h"
 #include "ops/families/index_range.h"
+#include "ops/families/tosa_common.h"
 #include "ops/lowering.h"
 #include "ops/operator.h"
 #include "ops/validate.h"
@@ -140,15 +141,12 @@ absl::Status LowerTosaGather(const Call& call, Lowering& onnx) {
   return absl::OkStatus();
 }
 
-constexpr DTypeSet kTosaTypes = {DType::kInt8,    DType::kInt16,    DType::kInt32,
-                                 DType::kFloat16, DType::kBFloat16, DType::kFloat32};
-
 const RegisterOperator kTosaGather({
     .domain = kTosaDomain,
     .name = "GATHER",
     .family = "index",
-    .schemas = {{.inputs = {{"values", kTosaTypes, "T"}, {"indices", {DType::kInt32}}},
-                 .outputs = {{"output", kTosaTypes, "T"}}}},
+    .schemas = {{.inputs = {{"values", tosa::kNumbers, "T"}, {"indices", {DType::kInt32}}},
+                 .outputs = {{"output", tosa::kNumbers, "T"}}}},
     .infer = InferTosaGather,
     .reference = TosaGather,
     .generate = GenerateTosaGather,

@@ -3,6 +3,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/testing/cases.h"
+#include "ops/testing/readings.h"
 
 namespace opdiff {
 namespace {
@@ -117,14 +118,8 @@ Case Transposed(const std::vector<double>& kernel, Attributes attributes, int op
   return OneNode("ConvTranspose", {Row({1, 10}), Row(kernel)}, std::move(attributes), opset);
 }
 
-// The output under the other reading of the question that starts with `question`.
 std::vector<double> OtherValues(const Case& c, std::string_view question) {
-  Readings readings;
-  EXPECT_EQ(Evaluate(c, &readings).status(), absl::OkStatus());
-  for (const std::string& raised : readings.raised) {
-    if (raised.starts_with(question)) readings.other.push_back(raised);
-  }
-  return Evaluate(c, &readings).value().Find(c.outputs[0].name)->nominal().Floats();
+  return ExpectedOtherwise(c, question).nominal().Floats();
 }
 
 TEST(ConvTranspose, OverlapsDilatesCropsAndExtends) {
@@ -191,11 +186,8 @@ TEST(GlobalPool, CoversEachChannel) {
 TEST(GlobalPool, DisputesAMaximumThatNanSpoils) {
   const Case c = OneNode("GlobalMaxPool", {F32({1, 2, 3}, {4, NAN, 3, 4, 2, 3})});
   const Tensor forgetful = F32({1, 2, 1}, {3, 3});
-  Readings readings;
-  const std::string& y = c.outputs[0].name;
-  EXPECT_FALSE(Evaluate(c, &readings).value().Find(y)->Accepts(0, forgetful));
-  readings.other = readings.raised;
-  const Bounded other = *Evaluate(c, &readings).value().Find(y);
+  EXPECT_FALSE(Expected(c).Accepts(0, forgetful));
+  const Bounded other = ExpectedOtherwise(c);
   EXPECT_TRUE(other.Accepts(0, forgetful));
   EXPECT_FALSE(other.Accepts(1, forgetful));
 }

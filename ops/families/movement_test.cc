@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/evaluate.h"
 #include "ops/testing/cases.h"
+#include "ops/testing/readings.h"
 
 namespace opdiff {
 namespace {
@@ -14,6 +14,7 @@ constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 
 Tensor List(const Dims& values) { return I64({std::ssize(values)}, values); }
 Tensor Result(const Case& c, size_t output = 0) { return Expected(c, output).nominal(); }
+Tensor OtherResult(const Case& c) { return ExpectedOtherwise(c).nominal(); }
 Attributes Int(const std::string& name, int64_t value) { return {{name, value}}; }
 Attributes Text(const std::string& name, const std::string& value) { return {{name, value}}; }
 
@@ -22,15 +23,6 @@ Tensor Counting(const Dims& dims) {
   Tensor tensor(DType::kInt64, dims);
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.SetInt(i, i + 1);
   return tensor;
-}
-
-// The result on the other side of the one question that the case raises.
-Tensor OtherResult(const Case& c) {
-  Readings readings;
-  EXPECT_TRUE(Evaluate(c, &readings).ok());
-  EXPECT_EQ(readings.raised.size(), 1);
-  readings.other = readings.raised;
-  return Evaluate(c, &readings).value().Find("y0")->nominal();
 }
 
 TEST(Transpose, TakesEachAxisFromPerm) {

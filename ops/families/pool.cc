@@ -4,6 +4,7 @@
 
 #include "ops/allowance.h"
 #include "ops/draw.h"
+#include "ops/families/groups.h"
 #include "ops/families/window.h"
 #include "ops/operator.h"
 
@@ -86,11 +87,7 @@ absl::StatusOr<Window> GlobalWindow(const Call& call) {
 
 absl::StatusOr<Window> PoolWindow(const Call& call) {
   if (call.schema().FindAttribute("kernel_shape") == nullptr) return GlobalWindow(call);
-  for (const char* flag : {"ceil_mode", "count_include_pad", "storage_order"}) {
-    const int64_t value = call.Int(flag);
-    if (value != 0 && value != 1)
-      return Undefined(flag, " is ", value, "; only 0 and 1 are defined");
-  }
+  ABSL_RETURN_IF_ERROR(CheckFlags(call, {"ceil_mode", "count_include_pad", "storage_order"}));
   ABSL_ASSIGN_OR_RETURN(Window window, ReadWindow(call, call.Input(0).dims()));
   window.Slide();
   for (size_t i = 0; i < window.axes.size(); ++i) {

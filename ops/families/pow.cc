@@ -4,6 +4,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "ops/elementwise.h"
+#include "ops/families/conversions.h"
 
 namespace opdiff {
 namespace {
@@ -13,11 +14,8 @@ using Values = absl::InlinedVector<double, 12>;
 // Larger whole exponents are not worth multiplying out.
 constexpr double kLongestProduct = 64;
 
-Real AsReal(const Element& e, size_t input) {
-  if (e.is_float(input)) return e.real(input);
-  const Integer n = e.integer(input);
-  return Real::Between(DType::kFloat64, static_cast<double>(n.value), static_cast<double>(n.lo),
-                       static_cast<double>(n.hi));
+Real RealOperand(const Element& e, size_t input) {
+  return e.is_float(input) ? e.real(input) : AsReal(DType::kFloat64, e.integer(input));
 }
 
 // The power is monotone in its base on each side of zero.
@@ -106,19 +104,16 @@ Integer FloatPower(const Element& e) {
     const Integer exact = Power(x, Integer::Constant(DType::kInt64, static_cast<Int128>(y.lo)));
     if (std::max(-exact.lo, exact.hi) <= 1 << FormatOf(DType::kFloat32).precision) return exact;
   }
-  const Real wide = AsReal(e, 0);
-  const Real z =
-      Power(DType::kFloat32, Real::Between(DType::kFloat32, wide.value, wide.lo, wide.hi), y);
-  const auto whole = [](double v) { return static_cast<Int128>(std::clamp(v, -0x1p65, 0x1p65)); };
+  const Real z = Power(DType::kFloat32, AsReal(DType::kFloat32, x), y);
   if (z.nan) return Integer::Anything(x.dtype);
-  return Integer::Between(x.dtype, whole(z.value), std::min(whole(z.lo), whole(std::round(z.lo))),
-                          std::max(whole(z.hi), whole(std::round(z.hi))));
+  return Integer::Between(x.dtype, WholePart(z.value), WholePart(std::min(z.lo, std::round(z.lo))),
+                          WholePart(std::max(z.hi, std::round(z.hi))));
 }
 
 AnyNumber Pow(const Element& e) {
   if (!e.is_float(0)) return e.is_float(1) ? FloatPower(e) : Power(e.integer(0), e.integer(1));
   const Real x = e.real(0);
-  const Real z = Power(x.dtype(), x, AsReal(e, 1));
+  const Real z = Power(x.dtype(), x, RealOperand(e, 1));
   // An odd exponent past 2^53 turns even as a double, but an implementation may keep its parity.
   const bool odd = !e.is_float(1) && e.integer(1).value % 2 != 0;
   return odd && x.value < 0 && z.value > 0 ? Hull(-z, z) : z;

@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "ops/draw.h"
+#include "ops/families/conversions.h"
+#include "ops/families/moments.h"
 #include "ops/operator.h"
 #include "ops/validate.h"
 
@@ -99,15 +101,8 @@ absl::StatusOr<TensorTypes> InferDequantize(const Call& call) {
 }
 
 // An operand of arithmetic in type `to`, to which it may or may not be rounded.
-Real As(DType to, const Real& x) {
-  return x.dtype() == to ? x : Real::Between(to, x.value, x.lo, x.hi, x.nan);
-}
-Real As(DType to, const Integer& x) {
-  return Real::Between(to, static_cast<double>(x.value), static_cast<double>(x.lo),
-                       static_cast<double>(x.hi));
-}
 Real As(DType to, const Bounded& x, int64_t i) {
-  return IsFloat(x.dtype()) ? As(to, x.Get<Real>(i)) : As(to, x.Get<Integer>(i));
+  return IsFloat(x.dtype()) ? InType(to, x.Get<Real>(i)) : AsReal(to, x.Get<Integer>(i));
 }
 
 Integer ZeroPoint(const Call& call, const Operands& io, int64_t i) {
@@ -152,11 +147,12 @@ absl::Status Dequantize(const Call& call, const Operands& io) {
     Integer x = io.in(0).Get<Integer>(i);
     x.dtype = kInt64;
     const Integer zero_point = ZeroPoint(call, io, j);
-    Real y = As(dtype, x - zero_point) * As(dtype, io.in(1), j);
+    Real y = AsReal(dtype, x - zero_point) * As(dtype, io.in(1), j);
     if (zero_point.lo != 0 || zero_point.hi != 0) {
       // One multiply-add in float32, with -zero_point × scale worked out beforehand.
       const Real scale = As(kFloat32, io.in(1), j);
-      y = Hull(y, As(dtype, As(kFloat32, x) * scale - As(kFloat32, zero_point) * scale));
+      y = Hull(y,
+               InType(dtype, AsReal(kFloat32, x) * scale - AsReal(kFloat32, zero_point) * scale));
       // The zero point of int32 data "is supposed to be 0".
       if (io.in(0).dtype() == kInt32) y = Real::Anything(dtype, y.value);
     }

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/draw.h"
+#include "ops/families/conversions.h"
 #include "ops/families/exponentials.h"
 #include "ops/families/groups.h"
 #include "ops/operator.h"
@@ -18,18 +19,6 @@ struct Group {
   DType dtype;
   std::vector<Number> members;
 };
-
-Real AsReal(DType dtype, const Integer& x) {
-  return Real::Between(dtype, static_cast<double>(x.value), static_cast<double>(x.lo),
-                       static_cast<double>(x.hi));
-}
-
-// As by Cast, which leaves a value outside the type undefined.
-Integer Truncated(DType dtype, const Real& x) {
-  if (x.nan || !(x.lo > -0x1p65 && x.hi < 0x1p65)) return Integer::Anything(dtype);
-  return Integer::Between(dtype, static_cast<Int128>(x.value), static_cast<Int128>(x.lo),
-                          static_cast<Int128>(x.hi));
-}
 
 bool Overflowed(const Integer& x) { return x.lo == MinValue(x.dtype) && x.hi == MaxValue(x.dtype); }
 

@@ -3,6 +3,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/testing/cases.h"
+#include "ops/testing/readings.h"
 
 namespace opdiff {
 namespace {
@@ -118,19 +119,11 @@ TEST(Slice, ClampsExtremesByTheSignOfTheStep) {
   EXPECT_EQ(Result(Slice(3, kMin, kMin)), List({3}));
 }
 
-// The result under the other reading of every question that the case raises.
-Tensor OtherResult(const Case& c) {
-  Readings readings;
-  EXPECT_TRUE(Evaluate(c, &readings).ok());
-  readings.other = readings.raised;
-  return Evaluate(c, &readings).value().Find(c.outputs[0].name)->nominal();
-}
-
 TEST(Slice, HasOtherReadingsOnlyWhereTheTextIsOpen) {
-  EXPECT_EQ(OtherResult(Slice(2, kMax, -1, 10)), List({2, 1, 0}));
-  EXPECT_EQ(OtherResult(Slice(2, kMax, -1, 11)), List({}));
-  EXPECT_EQ(OtherResult(Slice(-9, kMin, -1, 11)), List({}));
-  EXPECT_EQ(OtherResult(Slice(-9, kMin, -1, 13)), List({0}));
+  EXPECT_EQ(ExpectedOtherwise(Slice(2, kMax, -1, 10)).nominal(), List({2, 1, 0}));
+  EXPECT_EQ(ExpectedOtherwise(Slice(2, kMax, -1, 11)).nominal(), List({}));
+  EXPECT_EQ(ExpectedOtherwise(Slice(-9, kMin, -1, 11)).nominal(), List({}));
+  EXPECT_EQ(ExpectedOtherwise(Slice(-9, kMin, -1, 13)).nominal(), List({0}));
 }
 
 TEST(Slice, NamesTheBrokenRule) {

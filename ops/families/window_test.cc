@@ -1,8 +1,8 @@
 // Convolutions and pools.
 #include <cmath>
 
-#include "ops/evaluate.h"
 #include "ops/testing/cases.h"
+#include "ops/testing/readings.h"
 
 namespace opdiff {
 namespace {
@@ -17,13 +17,7 @@ std::vector<double> Values(const Case& c, size_t output = 0) {
   return Expected(c, output).nominal().Floats();
 }
 
-// The first output under the other reading of each question that the case raises.
-std::vector<double> OtherValues(const Case& c) {
-  Readings readings;
-  EXPECT_EQ(Evaluate(c, &readings).status(), absl::OkStatus());
-  readings.other = readings.raised;
-  return Evaluate(c, &readings).value().Find(c.outputs[0].name)->nominal().Floats();
-}
+std::vector<double> OtherValues(const Case& c) { return ExpectedOtherwise(c).nominal().Floats(); }
 
 Case Pool(std::string_view op, const std::vector<double>& x, int64_t kernel, int64_t stride,
           Attributes attributes = {}, int opset = 0, int outputs = 1) {

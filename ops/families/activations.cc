@@ -61,13 +61,16 @@ Real Elu(const Real& x, const Real& alpha) {
   return Settled(Select(Less(x, zero), alpha * (Exp(Min(x, zero)) - Exactly(x, 1)), Max(x, zero)));
 }
 
+// An alpha that is not finite tells the text from gamma × Elu(x), which is how PyTorch computes it,
+// and at zero from the function body.
 Real Selu(const Element& e) {
   const Real x = e.real();
   const Real zero = Exactly(x, 0);
   const Real alpha = Real::Constant(x.dtype(), e.parameters[0]);
   const Real gamma = Real::Constant(x.dtype(), e.parameters[1]);
-  return Settled(Select(LessOrEqual(x, zero), gamma * (alpha * Exp(Min(x, zero)) - alpha),
-                        gamma * Max(x, zero)));
+  const Real text = Select(LessOrEqual(x, zero), gamma * (alpha * Exp(Min(x, zero)) - alpha),
+                           gamma * Max(x, zero));
+  return Settled(std::isfinite(alpha.value) ? text : Hull(text, gamma * Elu(x, alpha)));
 }
 
 // The text and the function body differ only in rounding, unless alpha is negative.

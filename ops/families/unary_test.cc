@@ -187,6 +187,14 @@ TEST(Activation, RaisesAQuestionOnlyWhereTextAndBodyDiffer) {
   EXPECT_TRUE(Allows("Celu", 2, 2, {{"alpha", -1.0F}}));
 }
 
+TEST(Activation, SeluMayBeAScaledElu) {
+  const Attributes infinite = {{"alpha", INFINITY}};
+  EXPECT_TRUE(Allows("Selu", 0, NAN, infinite));
+  EXPECT_TRUE(Allows("Selu", 0, 0, infinite));
+  EXPECT_TRUE(Allows("Selu", -1, -INFINITY, infinite));
+  EXPECT_FALSE(Allows("Selu", 1, 0, infinite));
+}
+
 TEST(Activation, GeluNamesAnUnknownApproximation) {
   EXPECT_THAT(Refusal(OneNode("Gelu", {F32({}, {1})}, {{"approximate", std::string("fast")}})),
               HasSubstr("approximate is 'fast'; expected 'none' or 'tanh'"));

@@ -1,10 +1,15 @@
 #include "ops/elementwise.h"
 
+#include "ops/allowance.h"
 #include "ops/draw.h"
 #include "ops/validate.h"
 
 namespace opdiff {
 namespace {
+
+bool IsVariadic(const Schema& schema) {
+  return schema.inputs.back().arity == Formal::Arity::kVariadic;
+}
 
 // The type of the input that shares the result's type variable, or else the only one allowed.
 DType ResultType(const Call& call) {
@@ -30,6 +35,11 @@ absl::StatusOr<TensorTypes> Infer(const Elementwise& row, const Call& call) {
                      "; expected dims that broadcast to ", ToString(call.Input(0).dims()));
     }
   }
+  // One value may be named any number of times.
+  if (IsVariadic(call.schema()) && CheckDims(dims).ok()) {
+    ABSL_RETURN_IF_ERROR(
+        call.CheckWork(static_cast<double>(ElementCount(dims) * call.input_count())));
+  }
   return TensorTypes{{ResultType(call), dims}};
 }
 
@@ -39,6 +49,7 @@ absl::Status Reference(const Elementwise& row, const Call& call, const Operands&
     parameters.push_back(call.Float(parameter.name));
   }
   for (Element e{call, io, parameters}; e.index < io.out().size(); ++e.index) {
+    if (IsVariadic(call.schema()) && Allowance::Interrupted()) break;
     if (row.guard != nullptr) ABSL_RETURN_IF_ERROR(row.guard(e));
     std::visit([&](const auto& y) { io.out().Set(e.index, y); }, row.formula(e));
   }
@@ -79,10 +90,9 @@ Tensor Neighbours(Tensor x, Draw& draw) {
 }
 
 void Generate(const Elementwise& row, Draw& draw) {
-  const std::vector<Formal>& formals = draw.schema().inputs;
-  const int count = formals.back().arity == Formal::Arity::kVariadic
+  const int count = IsVariadic(draw.schema())
                         ? draw.InputCount(IntSet::Between(1, 64).Typically(1, 4))
-                        : static_cast<int>(formals.size());
+                        : static_cast<int>(draw.schema().inputs.size());
   // Which input, if any and if it has no hint, is a notable scalar.
   const int64_t scalar =
       count > 1 ? draw.Choose(IntSet::OneOf({-1, -1, -1, -1, -1, 0, 1, 1}), std::nullopt, -1) : -1;

@@ -127,6 +127,12 @@ TEST(Variadic, BroadcastsFromOpset8) {
   EXPECT_THAT(Refusal(OneNode("Sum", {inputs[0], std::nullopt, inputs[1]})), HasSubstr("input 1"));
 }
 
+TEST(Variadic, EachInputCountsAsWork) {
+  Case c = OneNode("Sum", {Tensor(kFloat32, {1 << 20})});
+  c.nodes[0].inputs.resize(1000, "x0");
+  EXPECT_THAT(Refusal(c), HasSubstr("operations are past the limit of 1e+09 in a node"));
+}
+
 TEST(Variadic, ANanMayHideAnyOperandOfAMaximum) {
   const Case c = OneNode("Max", {F32({}, {5}), F32({}, {NAN}), F32({}, {1})});
   for (const double y : {5.0, 1.0, double{NAN}}) EXPECT_TRUE(Legal(c, F32({}, {y})));

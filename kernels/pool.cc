@@ -178,6 +178,7 @@ void ForEachChannels(const Tensor& x, absl::Span<const SweepAxis> axes, Tensor& 
 }  // namespace
 
 void AveragePool(const Tensor& x, absl::Span<const SweepAxis> axes, bool count_padding, Tensor& y) {
+  if (y.size() == 0) return;
   const Tensor divisors = Divisors(axes, count_padding, Widened(x.dtype()));
   ForEachChannels(x, axes, y, [&](const Slab& slab, const Staging* staging) {
     OPDIFF_DISPATCH(AverageSlab)(axes, staging, divisors, slab);

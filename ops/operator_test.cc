@@ -1,11 +1,10 @@
 // Properties that every specification has.
 #include "ops/operator.h"
 
-#include <limits>
-
 #include "ops/case_builder.h"
 #include "ops/lowering.h"
 #include "ops/testing/cases.h"
+#include "ops/testing/hostile.h"
 
 namespace opdiff {
 namespace {
@@ -66,39 +65,8 @@ TEST_P(Specification, AcceptsItsOwnAnswer) {
 
 // A file may hold anything. Each of these is refused or computed, and the test fails by crashing.
 TEST_P(Specification, SurvivesHostileOperands) {
-  using Limits = std::numeric_limits<int64_t>;
-  const int64_t hostile[] = {
-      0, -1, -2, 7, 1LL << 31, 1LL << 32, 1LL << 62, Limits::max(), Limits::min()};
-  const float hostile_floats[] = {0, -1, 1e30F, 1e-30F, INFINITY, NAN};
   for (int i = 0; i < CaseCount(300); ++i) {
-    Case c = Next();
-    for (auto& [name, value] : c.nodes[0].attributes) {
-      if (!rng_.Chance(0.3)) continue;
-      if (auto* one = std::get_if<int64_t>(&value)) *one = rng_.Pick(hostile);
-      if (auto* one = std::get_if<float>(&value)) *one = rng_.Pick(hostile_floats);
-      if (auto* text = std::get_if<std::string>(&value)) *text = "?";
-      if (auto* list = std::get_if<std::vector<float>>(&value)) list->resize(rng_.Below(6));
-      if (auto* list = std::get_if<std::vector<int64_t>>(&value)) {
-        if (rng_.Chance(0.3)) list->resize(rng_.Below(6));
-        if (!list->empty()) (*list)[rng_.Below(std::ssize(*list))] = rng_.Pick(hostile);
-      }
-    }
-    for (auto* leaves : {&c.inputs, &c.constants}) {
-      for (auto& [name, tensor] : *leaves) {
-        if (rng_.Chance(0.2)) {
-          Dims dims(rng_.Below(5));
-          for (int64_t& dim : dims) dim = rng_.Below(4);
-          tensor = Refit(tensor, {tensor.dtype(), dims});
-        } else if (rng_.Chance(0.3) && tensor.size() > 0) {
-          const int64_t at = rng_.Below(tensor.size());
-          if (IsFloat(tensor.dtype())) {
-            tensor.SetFloat(at, rng_.Pick(hostile_floats));
-          } else {
-            tensor.SetInt(at, rng_.Pick(hostile));
-          }
-        }
-      }
-    }
+    const Case c = WithHostileOperands(Next(), rng_);
     const absl::Status status = Evaluate(c, nullptr, kGenerationBudget).status();
     ASSERT_TRUE(status.ok() || status.message().starts_with("node 0 (")) << status;
   }

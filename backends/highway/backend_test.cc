@@ -1,7 +1,9 @@
 #include "backends/highway/backend.h"
 
 #include "ops/case_builder.h"
+#include "ops/evaluate.h"
 #include "ops/testing/cases.h"
+#include "ops/testing/hostile.h"
 
 namespace opdiff {
 namespace {
@@ -21,6 +23,28 @@ TEST_P(Highway, EveryTargetIsWithinTheOracle) {
       ASSERT_EQ(Illegal(c, outcome.outputs), "") << name << "\n" << ToString(c);
     }
   }
+}
+
+TEST_P(Highway, ValidCasesThatNoGeneratorDrawsAreWithinTheOracle) {
+  Rng rng(3);
+  const std::vector<std::string> names = HighwayTargetNames();
+  for (int i = 0; i < CaseCount(200); ++i) {
+    const Case c = WithHostileOperands(GenerateSingle(*GetParam(), rng).value(), rng);
+    if (!Evaluate(c, nullptr, kGenerationBudget).ok()) continue;
+    const std::string& name = rng.Pick(names);
+    const Outcome outcome = MakeHighwayBackend(name).value()->Run({c}, {})[0];
+    ASSERT_EQ(outcome.detail, "") << name << "\n" << ToString(c);
+    ASSERT_EQ(Illegal(c, outcome.outputs), "") << name << "\n" << ToString(c);
+  }
+}
+
+// Counting the taps of these windows would take weeks.
+TEST(HighwayPool, AnEmptyBatchIsNoWorkWhateverTheKernel) {
+  const Tensor x(DType::kFloat32, {0, 1, 1 << 20});
+  const Case c =
+      OneNode("AveragePool", {x}, {{"kernel_shape", Dims{INT32_MAX}}, {"auto_pad", "SAME_UPPER"}});
+  EXPECT_THAT(MakeHighwayBackend(kHighwayBackend).value()->Run({c}, {})[0].outputs,
+              testing::ElementsAre(x));
 }
 
 TEST(HighwayNames, IncludeThePortableTargetAndNoOthers) {

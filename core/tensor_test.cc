@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "core/case.h"
 #include "gmock/gmock.h"
 
 namespace opdiff {
@@ -40,11 +39,6 @@ TEST(Tensor, RefusesOverflowingDims) {
 TEST(Tensor, PrintsValuesThatReadBack) {
   EXPECT_EQ(ToString(Tensor::FromFloats(DType::kFloat32, {3}, {1.1, -0.0, NAN})),
             "float32[3] {1.1, -0, nan}");
-}
-
-TEST(Case, WiringNamesTheUndefinedValue) {
-  const Case c{.opsets = {{"", 18}}, .nodes = {{"", "Abs", {"x"}, {"y"}}}, .outputs = {{"y"}}};
-  EXPECT_EQ(CheckWiring(c).message(), "node 0 (Abs): input 'x' is not defined before it");
 }
 
 }  // namespace

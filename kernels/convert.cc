@@ -1,5 +1,7 @@
 #include "kernels/convert.h"
 
+#include <algorithm>
+
 #include "kernels/parallel.h"
 #include "kernels/target.h"
 

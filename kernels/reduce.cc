@@ -1,6 +1,8 @@
 #include "kernels/reduce.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <type_traits>
 
 #include "kernels/convert.h"

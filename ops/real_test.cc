@@ -1,7 +1,9 @@
 #include "ops/real.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
+#include <vector>
 
 #include "core/rng.h"
 #include "gtest/gtest.h"

@@ -88,6 +88,7 @@ GRAPHS = [
         'y0 = Pad<mode = "reflect">(x, p) y1 = Pad<mode = "wrap">(x, p) y2 = Pad(x, p)',
         {"x": whole(3, 4), "p": ints(2, 0, 1, 3)},
     ),
+    ("t = Tile(x, r) y = Concat<axis = -1>(t, t)", {"x": whole(3, 2), "r": ints(2, 3)}),
     ("y = Cast<to = 6>(x)", {"x": np.array([-1.75, -0.5, 0.5, 1.5, 2.75], np.float32)}),
     ("y0 = Identity(x) y1 = Neg(x) y2 = Identity(y1)", {"x": np.array(3, np.int32)}),
 ]

@@ -8,16 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from opdiff import Array
 from opdiff.adapters.litert.model import DTYPES, Model, tensor_type
-from opdiff.adapters.translation.target import (
-    Pads,
-    Shape,
-    Target,
-    Value,
-    Window,
-    constant,
-    need,
-    with_length,
-)
+from opdiff.adapters.translation import shapes
+from opdiff.adapters.translation.target import Pads, Shape, Target, Value, Window, constant, need
 from opdiff.adapters.translation.windows import pad_ahead
 
 FLOAT = ("float32",)
@@ -87,10 +79,6 @@ def ints(values: Any) -> Value:
     return constant(values, np.int32)
 
 
-def _padded_shape(x: Value, pads: Pads) -> list[int]:
-    return [a + n + b for (a, b), n in zip(pads, x.shape, strict=True)]
-
-
 def _padding(x: Value, windows: Sequence[Window]) -> int | None:
     """The mode of padding that gives these windows, if one does."""
     if not any(w.before or w.after for w in windows):
@@ -143,7 +131,7 @@ class LiteRt(Target):
         name = "ARG_MAX" if op == "ArgMax" else "ARG_MIN"
         builtin = Builtin(name, ("float32", "int8", "int32", "uint8"), result="int64")
         options = getattr(schema, op + "OptionsT")(outputType=tensor_type(np.dtype(np.int64)))
-        return self.emit(builtin, [x, ints([axis])], x.shape[:axis] + x.shape[axis + 1 :], options)
+        return self.emit(builtin, [x, ints([axis])], shapes.without_axis(x, axis), options)
 
     def matmul(self, a: Value, b: Value) -> Value:
         shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
@@ -157,8 +145,8 @@ class LiteRt(Target):
         return self.emit(Builtin("RESHAPE", DTYPES, 8), inputs, shape, options)
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
-        shape = [x.shape[i] for i in order]
-        return self.emit(Builtin("TRANSPOSE", DTYPES), [x, ints(order)], shape)
+        builtin = Builtin("TRANSPOSE", DTYPES)
+        return self.emit(builtin, [x, ints(order)], shapes.transposed(x, order))
 
     def slice(self, x: Value, ranges: Sequence[range]) -> Value:
         shape, starts = [len(r) for r in ranges], ints([r.start for r in ranges])
@@ -172,29 +160,25 @@ class LiteRt(Target):
         return self.emit(Builtin("STRIDED_SLICE", DTYPES, 5), inputs, shape, options)
 
     def concat(self, parts: Sequence[Value], axis: int) -> Value:
-        shape = with_length(parts[0].shape, axis, sum(x.shape[axis] for x in parts))
-        options = schema.ConcatenationOptionsT(axis=axis)
-        return self.emit(Builtin("CONCATENATION", DTYPES), parts, shape, options)
+        builtin, options = Builtin("CONCATENATION", DTYPES), schema.ConcatenationOptionsT(axis=axis)
+        return self.emit(builtin, parts, shapes.joined(parts, axis), options)
 
     def pad(self, x: Value, pads: Pads, fill: Value) -> Value:
-        return self.emit(
-            Builtin("PADV2", ORDERED, 5), [x, ints(pads), fill], _padded_shape(x, pads)
-        )
+        builtin = Builtin("PADV2", ORDERED, 5)
+        return self.emit(builtin, [x, ints(pads), fill], shapes.padded(x, pads))
 
     def mirror(self, x: Value, pads: Pads) -> Value:
         options = schema.MirrorPadOptionsT(mode=schema.MirrorPadMode.REFLECT)
         builtin = Builtin("MIRROR_PAD", ORDERED)
-        return self.emit(builtin, [x, ints(pads)], _padded_shape(x, pads), options)
+        return self.emit(builtin, [x, ints(pads)], shapes.padded(x, pads), options)
 
     def tile(self, x: Value, repeats: Sequence[int]) -> Value:
         builtin = Builtin("TILE", (*NUMBERS, "int8", "uint8", "bool"))
-        shape = [n * k for n, k in zip(x.shape, repeats, strict=True)]
-        return self.emit(builtin, [x, ints(repeats)], shape)
+        return self.emit(builtin, [x, ints(repeats)], shapes.tiled(x, repeats))
 
     def take(self, x: Value, indices: Value, axis: int) -> Value:
-        shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
-        options = schema.GatherOptionsT(axis=axis)
-        return self.emit(Builtin("GATHER", DTYPES), [x, indices], shape, options)
+        builtin, options = Builtin("GATHER", DTYPES), schema.GatherOptionsT(axis=axis)
+        return self.emit(builtin, [x, indices], shapes.taken(x, indices, axis), options)
 
     def conv(self, x: Value, w: Value, bias: Value, windows: Sequence[Window]) -> Value:
         padding = _padding(x, windows)
@@ -215,8 +199,7 @@ class LiteRt(Target):
             w = self.transpose(w, [3, 1, 2, 0])
         else:
             name, options = "CONV_2D", schema.Conv2DOptionsT(**fields)
-        shape = (x.shape[0], *(window.count for window in windows), filters)
-        return self.emit(Builtin(name), [x, w, bias], shape, options)
+        return self.emit(Builtin(name), [x, w, bias], shapes.windowed(x, windows, filters), options)
 
     def conv_transpose(self, x: Value, w: Value, strides: Sequence[int], shape: Shape) -> Value:
         options = schema.TransposeConvOptionsT(
@@ -239,4 +222,4 @@ class LiteRt(Target):
             filterHeight=rows.kernel,
             filterWidth=columns.kernel,
         )
-        return self.emit(builtin, [x], (x.shape[0], rows.count, columns.count, x.shape[3]), options)
+        return self.emit(builtin, [x], shapes.windowed(x, windows, x.shape[3]), options)

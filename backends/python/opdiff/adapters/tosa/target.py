@@ -10,6 +10,7 @@ from tosa_tools import tosa_serializer as ts
 
 from opdiff import Array
 from opdiff.adapters.tosa.model import Model, Operand
+from opdiff.adapters.translation import shapes
 from opdiff.adapters.translation.movement import along, expanded, reshaped, with_rank
 from opdiff.adapters.translation.target import (
     Pads,
@@ -146,7 +147,7 @@ class Tosa(Target):
         return x
 
     def arg_extreme(self, op: str, x: Value, axis: int) -> Value:
-        shape = x.shape[:axis] + x.shape[axis + 1 :]
+        shape = shapes.without_axis(x, axis)
         return self._widened(self.emit("ARGMAX", NARROW, [x], shape, axis, PROPAGATE, to=np.int32))
 
     def _widened(self, indices: Value) -> Value:
@@ -170,7 +171,7 @@ class Tosa(Target):
         return self.emit("RESHAPE", MOVED, [x, shape], shape)
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
-        return self.emit("TRANSPOSE", MOVED, [x], [x.shape[i] for i in order], list(order))
+        return self.emit("TRANSPOSE", MOVED, [x], shapes.transposed(x, order), list(order))
 
     def slice(self, x: Value, ranges: Sequence[range]) -> Value:
         need(all(ranges), "an empty tensor")
@@ -185,13 +186,12 @@ class Tosa(Target):
         return x
 
     def concat(self, parts: Sequence[Value], axis: int) -> Value:
-        shape = with_length(parts[0].shape, axis, sum(x.shape[axis] for x in parts))
-        return self.emit("CONCAT", MOVED, parts, shape, axis)
+        return self.emit("CONCAT", MOVED, parts, shapes.joined(parts, axis), axis)
 
     def pad(self, x: Value, pads: Pads, fill: Value) -> Value:
-        shape = [a + n + b for (a, b), n in zip(pads, x.shape, strict=True)]
         amounts = [amount for pair in pads for amount in pair]
-        return self.emit("PAD", MOVED, [x, amounts, constant(fill.known().reshape(1))], shape)
+        operands = x, amounts, constant(fill.known().reshape(1))
+        return self.emit("PAD", MOVED, operands, shapes.padded(x, pads))
 
     def mirror(self, x: Value, pads: Pads) -> Value:
         for axis, (before, after) in enumerate(pads):
@@ -201,17 +201,15 @@ class Tosa(Target):
         return x
 
     def tile(self, x: Value, repeats: Sequence[int]) -> Value:
-        shape = [n * k for n, k in zip(x.shape, repeats, strict=True)]
-        return self.emit("TILE", MOVED, [x, repeats], shape)
+        return self.emit("TILE", MOVED, [x, repeats], shapes.tiled(x, repeats))
 
     def take(self, x: Value, indices: Value, axis: int) -> Value:
-        before, after = x.shape[:axis], x.shape[axis + 1 :]
-        n, w, c = math.prod(before), math.prod(indices.shape), math.prod(after)
+        n, w, c = map(math.prod, (x.shape[:axis], indices.shape, x.shape[axis + 1 :]))
         rows = expanded(self, reshaped(self, indices, (1, w)), (n, w))
         y = self.emit(
             "GATHER", NUMBERS, [reshaped(self, x, (n, x.shape[axis], c)), rows], (n, w, c)
         )
-        return reshaped(self, y, before + indices.shape + after)
+        return reshaped(self, y, shapes.taken(x, indices, axis))
 
     def conv(self, x: Value, w: Value, bias: Value, windows: Sequence[Window]) -> Value:
         last, channels, filters = x.rank - 1, x.shape[-1], w.shape[0]
@@ -228,7 +226,7 @@ class Tosa(Target):
             parts = [(part(x, last, i), part(w, 0, i), part(bias, 0, i)) for i in range(groups)]
             return self.concat([self.conv(*operands, windows) for operands in parts], last)
         strides, dilations = [v.stride for v in windows], [v.dilation for v in windows]
-        shape = (x.shape[0], *(v.count for v in windows), filters)
+        shape = shapes.windowed(x, windows, filters)
         attributes = _pads(windows), strides, dilations, True, ts.DType.FP32
         return self.emit(op, FLOATS, [x, w, bias, zero(x), zero(w)], shape, *attributes)
 
@@ -238,7 +236,7 @@ class Tosa(Target):
         return self.emit("TRANSPOSE_CONV2D", FLOATS, operands, shape, *attributes)
 
     def pool(self, op: str, x: Value, windows: Sequence[Window]) -> Value:
-        shape = (x.shape[0], *(w.count for w in windows), x.shape[3])
+        shape = shapes.windowed(x, windows, x.shape[3])
         geometry = [w.kernel for w in windows], [w.stride for w in windows], _pads(windows)
         if op == "MaxPool":
             return self.emit("MAX_POOL2D", NARROW, [x], shape, *geometry, PROPAGATE)

@@ -100,7 +100,7 @@ class Tosa(Target):
         operands: Sequence[Operand],
         shape: Sequence[int],
         *attributes: Any,
-        to: DTypeLike = None,
+        to: DTypeLike | None = None,
     ) -> Value:
         """Appends an operator. The first operand has one of `dtypes`, as the result by default."""
         x = operands[0]

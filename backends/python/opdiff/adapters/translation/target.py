@@ -52,7 +52,7 @@ class Value:
         need(self.rank <= max_rank, f"{op} of rank {self.rank}")
 
 
-def constant(data: ArrayLike, dtype: DTypeLike = None) -> Value:
+def constant(data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
     array = np.asarray(data, dtype)
     return Value(array.dtype, array.shape, array)
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <iostream>
-#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "backends/child.h"
 #include "backends/external.h"
+#include "core/cores.h"
 
 namespace opdiff {
 namespace {
@@ -66,7 +66,7 @@ class ProcessBackend : public ExternalBackend {
       : ExternalBackend(std::move(description), launcher.options.timeout),
         launcher_(std::move(launcher)),
         optimization_(optimization),
-        idle_(std::max(std::thread::hardware_concurrency(), 1U)) {
+        idle_(UsableCores()) {
     idle_.back() = std::move(first);
   }
 
@@ -94,8 +94,9 @@ class ProcessBackend : public ExternalBackend {
     std::optional<std::string> death;
     const auto screen = [&](Models some) {
       Attempt attempt = Try(slot, some, options, pace().Patience(some.size()));
-      if (attempt.failure && attempt.failure->kind == Outcome::Kind::kCrash)
+      if (attempt.failure && attempt.failure->kind == Outcome::Kind::kCrash) {
         death = attempt.failure->detail;
+      }
       return attempt;
     };
     if (models.size() > 1) {

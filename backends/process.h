@@ -12,7 +12,7 @@
 namespace opdiff {
 
 // `command` is a program that serves `Backend` at $OPDIFF_LISTEN, and its arguments. Concurrent
-// calls get a child each, up to one for each core. `optimization` stands in for kDefault.
+// calls get a child each, up to one for each usable core. `optimization` stands in for kDefault.
 absl::StatusOr<std::unique_ptr<Backend>> MakeProcessBackend(
     const std::string& name, const std::vector<std::string>& command, const BackendOptions& options,
     Optimization optimization = Optimization::kDefault);

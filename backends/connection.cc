@@ -5,6 +5,7 @@
 #include "backends/worker.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
+#include "wire/address.h"
 #include "wire/messages.h"
 
 namespace opdiff {
@@ -15,8 +16,6 @@ constexpr absl::Duration kCancellationPoll = absl::Milliseconds(50);
 // A server that is exhausted by a smaller request is busy, and the case is not too large for it.
 constexpr size_t kLargeRequestBytes = 1 << 20;
 
-static_assert(static_cast<int>(Optimization::kAll) == v1::OPTIMIZATION_ALL);
-
 std::shared_ptr<grpc::Channel> Dial(const std::string& address, const std::optional<Tls>& tls) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
@@ -25,6 +24,8 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address, const std::optio
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // Otherwise a call could move, unseen, to a server that has not described itself.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // To a proxy, loopback is another machine.
+  if (IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   return grpc::CreateCustomChannel(address,
                                    tls ? grpc::SslCredentials({.pem_root_certs = tls->roots})
                                        : grpc::InsecureChannelCredentials(),

@@ -8,6 +8,7 @@ namespace opdiff {
 
 // The message's kinds are those of Outcome, counted from 1.
 static_assert(static_cast<int>(Outcome::Kind::kUnavailable) + 1 == v1::CaseResult::Kind_MAX);
+static_assert(static_cast<int>(Optimization::kAll) == v1::OPTIMIZATION_ALL);
 
 v1::CaseResult ToProto(const Outcome& outcome) {
   v1::CaseResult message;

@@ -1,5 +1,8 @@
 #include "backends/remote.h"
 
+#include <cstdlib>
+
+#include "absl/cleanup/cleanup.h"
 #include "backends/backend_service.h"
 #include "backends/child.h"
 #include "backends/testing/faulty.h"
@@ -47,6 +50,17 @@ TEST_F(Hosted, SelectsABackendByName) {
   EXPECT_EQ(far->info().version, ort_->info().version);
   EXPECT_EQ(far->info().passes, ort_->info().passes);
   EXPECT_THAT(MakeBackend(Spec("/tvm")).status().message(), HasSubstr("expected highway, ort"));
+}
+
+// The server stands in for the proxy too, and fails any call that takes it for one.
+TEST_F(Hosted, IsReachedOnLoopbackWithoutTheProxy) {
+  setenv("grpc_proxy", absl::StrCat("http://127.0.0.1:", port_).c_str(), 1);
+  setenv("no_grpc_proxy", "", 1);
+  const absl::Cleanup unset = [] {
+    unsetenv("grpc_proxy");
+    unsetenv("no_grpc_proxy");
+  };
+  EXPECT_EQ(MakeBackend(Spec()).status().message(), "");
 }
 
 TEST_F(Hosted, RefusesOnlyTheCaseThatIsPastTheServersMessageSize) {

@@ -110,9 +110,10 @@ absl::StatusOr<Value> ParseRelaxed(std::string_view text) {
     ABSL_RETURN_IF_ERROR(ParseFlex(std::string(text)).status());
     return Invalid("malformed JSON: more text follows the bracket that closes the top level");
   }
-  static const LazyRE2 kLongInteger = {R"([\[,:\s](-?\d{19,})(?:$|[^\d.eE"]))"};
-  for (std::string digits; RE2::FindAndConsume(&text, *kLongInteger, &digits);) {
-    if (int64_t value = 0; !absl::SimpleAtoi(digits, &value)) {
+  // `rest` is empty for an integer. The separator after it may begin the next match.
+  static const LazyRE2 kLongNumber = {R"([\[,:\s](-?\d{19,})([.eE"]?))"};
+  for (std::string digits, rest; RE2::FindAndConsume(&text, *kLongNumber, &digits, &rest);) {
+    if (int64_t value = 0; rest.empty() && !absl::SimpleAtoi(digits, &value)) {
       return Invalid(digits.substr(0, 40), " is past int64, which only strict JSON may exceed");
     }
   }

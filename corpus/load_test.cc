@@ -55,6 +55,9 @@ TEST(LoadBytes, SaysWhyAFileIsUnreadable) {
   EXPECT_THAT(Unreadable("title\n\n{\n  a: [1 2]\n}"), HasSubstr("line 4: malformed JSON"));
   EXPECT_THAT(Unreadable("title\n\ngraph {\n  nodes {} }"), HasSubstr("line 4: neither"));
   EXPECT_THAT(Unreadable("{blocks: []} {blocks: []}"), HasSubstr("more text follows"));
+  EXPECT_THAT(Unreadable("{a: [9223372036854775807,9223372036854775808]}"),
+              HasSubstr("9223372036854775808 is past int64"));
+  EXPECT_THAT(Unreadable("{a: [92233720368547758080.5]}"), HasSubstr("no known dialect"));
   EXPECT_THAT(Unreadable(std::string(1 << 20, '[')), HasSubstr("nested"));
   EXPECT_THAT(Unreadable("{a:" + std::string(1 << 20, '[')), HasSubstr("depth"));
   std::string graphs = "graph {";

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -42,6 +43,22 @@ std::string ReadBeginning(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   content.resize(file.read(content.data(), std::ssize(content)).gcount());
   return content;
+}
+
+absl::StatusOr<std::string> PathWithin(const std::string& folder, const std::string& name) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path base = fs::canonical(fs::path(folder) / ".", error);
+  const bool exists = !error && fs::exists(base / name, error);
+  const fs::path path =
+      exists ? fs::canonical(base / name, error) : (base / name).lexically_normal();
+  if (error) return Invalid("cannot be opened: ", error.message());
+  if (name.starts_with('/') || absl::StrContains(name, '\0') ||
+      std::ranges::mismatch(base, path).in1 != base.end()) {
+    return Invalid("it is outside the folder of the test; expected a file within it");
+  }
+  if (!exists) return absl::NotFoundError("there is no such file");
+  return path.native();
 }
 
 absl::Status WriteFile(const std::string& path, std::string_view content) {

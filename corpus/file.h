@@ -1,6 +1,7 @@
 // From a path to bytes, and from bytes as people save them to the text that a parser reads.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path);
 
 // The first bytes of a regular file of any size; empty for anything else.
 std::string ReadBeginning(const std::string& path);
+
+// The path, with links followed, of a file that a test names. Invalid if the name is absolute or
+// leads out of the test's folder; otherwise not found if there is no such file.
+absl::StatusOr<std::string> PathWithin(const std::string& folder, const std::string& name);
 
 // Makes the folders above it too. The message has the path.
 absl::Status WriteFile(const std::string& path, std::string_view content);

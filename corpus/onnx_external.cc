@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "corpus/file.h"
 #include "onnx/onnx_pb.h"
 
 namespace opdiff {
@@ -37,19 +38,15 @@ absl::StatusOr<Extent> ExtentOf(const onnx::TensorProto& tensor) {
 
 absl::StatusOr<fs::path> FileWithin(const fs::path& folder, const std::string& location) {
   const fs::path relative(location);
-  if (relative.has_root_path() || location.find('\0') != std::string::npos ||
-      std::ranges::find(relative, "..") != relative.end()) {
+  if (relative.has_root_path() || std::ranges::find(relative, "..") != relative.end()) {
     return Invalid("expected a relative path, without '..', within the model's folder");
   }
-  std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  const fs::path path = error ? root : fs::canonical(root / relative, error);
-  if (error) return Invalid("cannot be opened: ", error.message());
-  if (std::ranges::mismatch(root, path).in1 != root.end()) {
-    return Invalid("a link leads out of the model's folder");
+  const absl::StatusOr<std::string> path = PathWithin(folder, location);
+  if (!path.ok()) return Invalid(path.status().message());
+  if (std::error_code error; !fs::is_regular_file(*path, error)) {
+    return Invalid("expected a regular file");
   }
-  if (!fs::is_regular_file(path, error)) return Invalid("expected a regular file");
-  return path;
+  return *path;
 }
 
 absl::StatusOr<std::string> ReadExtent(const fs::path& folder, const Extent& extent,
@@ -84,7 +81,7 @@ absl::Status Embed(onnx::TensorProto& tensor, Reading& reading) {
   ABSL_RETURN_IF_ERROR(CheckDims(type.dims));
   ABSL_RETURN_IF_ERROR(reading.Charge(ElementCount(type.dims)));
   ABSL_ASSIGN_OR_RETURN(const Extent extent, ExtentOf(tensor));
-  const fs::path folder = ("." / fs::path(reading.path())).parent_path();
+  const fs::path folder = fs::path(reading.path()).parent_path();
   const std::string place = absl::StrCat(
       "external data '", absl::Utf8SafeCHexEscape(extent.location.substr(0, 200)), "'");
   ABSL_ASSIGN_OR_RETURN(*tensor.mutable_raw_data(), At(place, ReadExtent(folder, extent, type)));

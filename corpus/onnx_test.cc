@@ -166,7 +166,7 @@ TEST_F(ExternalData, IsReadFromTheModelsFolder) {
   EXPECT_THAT(Why(Load("data/w.bin")), HasSubstr("4 bytes from offset 0 of 4 for uint8[2]"));
   EXPECT_THAT(Why(Load("link", length + "external_data { key: 'offset' value: '3' }")),
               HasSubstr("expected 2 within the file"));
-  EXPECT_THAT(Why(Load("absent")), HasSubstr("'absent': cannot be opened"));
+  EXPECT_THAT(Why(Load("absent")), HasSubstr("'absent': there is no such file"));
   EXPECT_THAT(Why(Load("data")), HasSubstr("regular file"));
 }
 
@@ -175,8 +175,8 @@ TEST_F(ExternalData, NeverLeavesIt) {
   fs::create_directory_symlink(root_, root_ / "model/up");
   EXPECT_THAT(Why(Load("../model.bin")), HasSubstr("without '..'"));
   EXPECT_THAT(Why(Load(root_ / "model.bin")), HasSubstr("relative path"));
-  EXPECT_THAT(Why(Load("file")), HasSubstr("leads out"));
-  EXPECT_THAT(Why(Load("up/model.bin")), HasSubstr("leads out"));
+  EXPECT_THAT(Why(Load("file")), HasSubstr("outside the folder"));
+  EXPECT_THAT(Why(Load("up/model.bin")), HasSubstr("outside the folder"));
   const LoadedFile unplaced = LoadBytes((root_ / "m.txt").string(), Text("model.bin"));
   EXPECT_THAT(Why(OnlyCase(unplaced)), HasSubstr("only for a model file"));
 }

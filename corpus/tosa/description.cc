@@ -1,10 +1,8 @@
 #include "corpus/tosa/description.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "core/limits.h"
 #include "corpus/file.h"
 #include "corpus/json_tensor.h"
@@ -26,17 +24,8 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, error);
 }
 
-// Links are followed, so they cannot lead out either.
 absl::StatusOr<std::string> ReadWithin(const fs::path& folder, const fs::path& name) {
-  std::error_code error;
-  const fs::path base = fs::canonical(folder / ".", error);
-  const fs::path path = error ? base : fs::weakly_canonical(base / name, error);
-  if (error) return Invalid("cannot be opened: ", error.message());
-  if (name.is_absolute() || absl::StrContains(name.native(), '\0') ||
-      std::ranges::mismatch(base, path).in1 != base.end()) {
-    return Invalid("it is outside the folder of the description; expected a file within it");
-  }
-  if (!Exists(path)) return absl::NotFoundError("there is no such file");
+  ABSL_ASSIGN_OR_RETURN(const std::string path, PathWithin(folder, name));
   return ReadFile(path);
 }
 

@@ -175,6 +175,8 @@ TEST_F(TosaFolder, StaysInItsFolder) {
     Describe(name);
     EXPECT_THAT(Error(Load()), HasSubstr("outside the folder")) << name;
   }
+  Describe("absent/../link.json");
+  EXPECT_THAT(Error(Load()), HasSubstr("no such file"));
 }
 
 TEST_F(TosaFolder, NeverPairsAResultWithOtherInputs) {

@@ -7,6 +7,7 @@
 #include "ops/evaluate.h"
 #include "ops/lowering.h"
 #include "wire/messages.h"
+#include "wire/onnx_import.h"
 #include "wire/precision.h"
 
 namespace opdiff {
@@ -60,7 +61,7 @@ absl::StatusOr<Description> Description::Read(const std::string& name,
   read.dtypes_ = TypesOf(message.dtypes());
   read.limits_types_ = read.dtypes_ != kAllTypes;
   for (const v1::DescribeResponse::Operator& op : message.operators()) {
-    DTypeSet& types = options.native[{op.domain() == "ai.onnx" ? "" : op.domain(), op.name()}];
+    DTypeSet& types = options.native[{CanonicalDomain(op.domain()), op.name()}];
     types = types | TypesOf(op.dtypes());
     read.limits_types_ |= message.only_listed_operators() && types != kAllTypes;
   }

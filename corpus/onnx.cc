@@ -1,12 +1,14 @@
 // ONNX models: protobuf text, textual syntax, binary, and test folders.
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <utility>
 
 #include "corpus/dialects.h"
 #include "corpus/file.h"
 #include "corpus/onnx_external.h"
 #include "corpus/onnx_syntax.h"
+#include "corpus/runner_tolerances.h"
 #include "corpus/size_limits.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
@@ -18,9 +20,6 @@ namespace opdiff {
 namespace {
 
 namespace fs = std::filesystem;
-
-// What ONNX's own test runner accepts by default.
-constexpr Tolerance kTestFolderTolerance{.absolute = 1e-7, .relative = 1e-3};
 
 class FirstError : public google::protobuf::io::ErrorCollector {
  public:
@@ -170,7 +169,7 @@ absl::StatusOr<Draft> ReadDataSet(const onnx::ModelProto& model, const fs::path&
     }
   }
   c.name.clear();
-  c.recorded_tolerance = kTestFolderTolerance;
+  c.recorded_tolerance = kOnnxRunner;
   return draft;
 }
 

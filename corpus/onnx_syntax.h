@@ -1,5 +1,4 @@
-// ONNX's textual syntax: `<opset_import: ["" : 13]> graph (float[N] x) => (float[N] y) { y = Abs(x)
-// }`
+// ONNX's textual syntax: `<opset_import: ["" : 13]> g (float[N] x) => (float[N] y) { y = Abs(x) }`
 #pragma once
 
 #include <string_view>

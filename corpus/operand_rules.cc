@@ -23,11 +23,9 @@ void KeepDistinct(const Use& use, int64_t axis) {
   const int64_t length = Length(use.DimsOf(0), axis);
   const int64_t inner = ElementCount(absl::MakeConstSpan(dims).subspan(at + 1));
   const int64_t start = use.rng.Below(length);
-  use.fitter.Keep(
-      1, [](int64_t, double) { return false; },
-      [&](int64_t i) {
-        return (start + i % inner + length - i / inner % dims[at] % length) % length;
-      });
+  use.Replace(1, [&](int64_t i) {
+    return (start + i % inner + length - i / inner % dims[at] % length) % length;
+  });
 }
 
 void FitScatter(const Use& use) { KeepDistinct(use, use.Int("axis", 0)); }
@@ -53,9 +51,8 @@ void FitScatterNd(const Use& use) {
   for (int64_t axis = 0; axis < depth; ++axis) indexed[axis] = Length(use.DimsOf(0), axis);
   const int64_t count = ElementCount(indexed);
   const int64_t start = use.rng.Below(count);
-  use.fitter.Keep(
-      1, [](int64_t, double) { return false; },
-      [&](int64_t i) { return Coordinates(indexed, (start + i / depth) % count)[i % depth]; });
+  use.Replace(
+      1, [&](int64_t i) { return Coordinates(indexed, (start + i / depth) % count)[i % depth]; });
 }
 
 void FitOneHot(const Use& use) {
@@ -127,13 +124,10 @@ void FitClip(const Use& use) {
       kUnsigned.contains(use.fitter.Operand(0).value_or(Use::Scalar()).dtype());
   const double low = is_unsigned ? spread / 2 : -spread;
   const bool max_is_fixed = max.size() == 1 && !use.fitter.IsFree(2, 0);
-  use.fitter.Keep(
-      1, [](int64_t, double) { return false; },
-      [&](int64_t) { return max_is_fixed ? std::min(low, max[0] - spread) : low; });
+  use.Replace(1, [&](int64_t) { return max_is_fixed ? std::min(low, max[0] - spread) : low; });
   const Numbers min = use.List(1);
-  use.fitter.Keep(
-      2, [](int64_t, double) { return false; },
-      [&](int64_t) { return min.size() == 1 ? std::max(spread, min[0] + spread) : spread; });
+  use.Replace(
+      2, [&](int64_t) { return min.size() == 1 ? std::max(spread, min[0] + spread) : spread; });
 }
 
 // Training mode is random.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/limits.h"
 #include "core/rng.h"
@@ -57,6 +58,11 @@ struct Use {
     Numbers values = List(index);
     for (size_t i = 0; i < values.size(); ++i) values[i] = value(i);
     fitter.Choose(index, values);
+  }
+
+  // Gives each element `draw(position)`, where a generated input decides it.
+  void Replace(size_t index, absl::FunctionRef<double(int64_t)> draw) const {
+    fitter.Keep(index, [](int64_t, double) { return false; }, draw);
   }
 
   void KeepWhole(size_t index, int64_t lo, int64_t hi) const {

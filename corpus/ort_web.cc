@@ -1,21 +1,19 @@
 // ONNX Runtime Web's operator tests: a list of tests, each of one operator with several cases.
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <utility>
 
-#include "absl/numeric/int128.h"
 #include "absl/strings/numbers.h"
 #include "corpus/dialects.h"
 #include "corpus/json_attribute.h"
 #include "corpus/json_tensor.h"
 #include "corpus/ort_web_dialect.h"
+#include "corpus/runner_tolerances.h"
 #include "ops/operator.h"
 
 namespace opdiff {
 namespace {
-
-// What the tests' own runner accepts.
-constexpr Tolerance kTolerance{.absolute = 1e-3, .relative = 1e-5};
 
 // A test less its cases.
 struct Test {
@@ -34,22 +32,12 @@ std::string Label(const Json& json, std::string fallback) {
   return name.empty() ? fallback : name.substr(0, length);
 }
 
-// The runner fills JavaScript's typed arrays, which drop fractions and wrap, and makes 64-bit
-// integers with BigInt, which also takes a string of digits.
+// The runner fills JavaScript's typed arrays, which up to 32 bits drop fractions and wrap.
 absl::Status StoreInteger(const Json& json, Tensor& tensor, int64_t i, int64_t& changed) {
-  if (ReadElement(json, tensor, i).ok()) return absl::OkStatus();
-  if (SizeOf(tensor.dtype()) == 8 && json.is_string()) {
-    absl::int128 value = 0;
-    if (absl::SimpleAtoi(*json.String(), &value) && value >= MinValue(tensor.dtype()) &&
-        value <= MaxValue(tensor.dtype())) {
-      tensor.SetInt(i, static_cast<Int128>(value));
-      return absl::OkStatus();
-    }
-  }
+  const absl::Status exact = ReadElement(json, tensor, i);
+  if (exact.ok()) return exact;
   const double value = json.Number().value_or(NAN);
-  if (SizeOf(tensor.dtype()) == 8 || !(std::fabs(value) < 0x1p53)) {
-    return ReadElement(json, tensor, i);
-  }
+  if (SizeOf(tensor.dtype()) == 8 || !(std::fabs(value) < 0x1p53)) return exact;
   tensor.SetInt(i, static_cast<int64_t>(value));
   ++changed;
   return absl::OkStatus();
@@ -161,7 +149,7 @@ absl::StatusOr<Draft> ReadCase(const Test& test, const Json& json, std::string_v
                                Reading& reading) {
   if (!json.is_object()) return At(place, json.Expected("an object"));
   ABSL_RETURN_IF_ERROR(At(place, reading.Charge(test.weight)));
-  Case c{.recorded_tolerance = kTolerance};
+  Case c{.recorded_tolerance = kOrtWebRunner};
   WebCase web{.node = test.node, .opset = test.opset};
   ABSL_ASSIGN_OR_RETURN(web.inputs, ReadSide(json["inputs"], place, "input", web.node.inputs, c));
   ABSL_ASSIGN_OR_RETURN(web.outputs,

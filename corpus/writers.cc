@@ -7,6 +7,7 @@
 #include "corpus/json.h"
 #include "corpus/json_layout.h"
 #include "corpus/json_tensor.h"
+#include "corpus/runner_tolerances.h"
 #include "ops/evaluate.h"
 #include "ops/lowering.h"
 #include "utf8_validity.h"
@@ -15,10 +16,6 @@ namespace opdiff {
 namespace {
 
 using Items = std::vector<std::string>;
-
-// What each format's own runner accepts.
-constexpr Tolerance kOnnxRunner{.absolute = 1e-7, .relative = 1e-3};
-constexpr Tolerance kOrtWebRunner{.absolute = 1e-3, .relative = 1e-5};
 
 // Whether no runtime knows the node's domain.
 bool IsOwn(const Node& node) {

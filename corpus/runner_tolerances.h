@@ -1,0 +1,11 @@
+// What the runners of other projects' tests accept.
+#pragma once
+
+#include "core/case.h"
+
+namespace opdiff {
+
+inline constexpr Tolerance kOnnxRunner{.absolute = 1e-7, .relative = 1e-3};
+inline constexpr Tolerance kOrtWebRunner{.absolute = 1e-3, .relative = 1e-5};
+
+}  // namespace opdiff

@@ -121,8 +121,9 @@ absl::StatusOr<Draft> Dress(Case c, const std::vector<CannPort>& inputs,
     std::string& name = node.outputs[port.position];
     const Bounded& value = *values.Find(name);
     ABSL_RETURN_IF_ERROR(CheckShape(port, value.dims()));
-    if (value.dtype() != port.dtype)
+    if (value.dtype() != port.dtype) {
       after.push_back(CastAround(name, port.dtype, value.dtype(), false));
+    }
   }
   c.nodes.push_back(std::move(node));
   absl::c_move(after, std::back_inserter(c.nodes));

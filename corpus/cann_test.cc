@@ -60,8 +60,9 @@ std::vector<std::string> Results(const LoadedFile& file) {
       continue;
     }
     const Evaluator values = Evaluate(*c).value();
-    for (const auto& [input, x] : c->inputs)
+    for (const auto& [input, x] : c->inputs) {
       absl::StrAppend(&text, input, ":", Name(x.dtype()), " ");
+    }
     text += ">";
     for (const Output& y : c->outputs) {
       absl::StrAppend(&text, " ", y.name, ":", Name(values.Find(y.name)->dtype()));

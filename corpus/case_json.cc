@@ -25,8 +25,9 @@ using Items = std::vector<std::string>;
 constexpr std::string_view kHexPrefix = "bytes:";
 
 std::string Text(std::string_view text) {
-  if (utf8_range::IsStructurallyValid(text) && !text.starts_with(kHexPrefix))
+  if (utf8_range::IsStructurallyValid(text) && !text.starts_with(kHexPrefix)) {
     return QuoteJson(text);
+  }
   return QuoteJson(absl::StrCat(kHexPrefix, absl::BytesToHexString(text)));
 }
 

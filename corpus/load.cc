@@ -119,8 +119,9 @@ void Expand(const fs::path& path, std::vector<fs::path> ancestors, std::vector<s
   std::ranges::sort(children);
   const std::vector<fs::path> sidecars = tosa::DataFiles(path);
   for (const fs::path& child : children) {
-    if (child.filename().string().starts_with(".") || absl::c_linear_search(sidecars, child))
+    if (child.filename().string().starts_with(".") || absl::c_linear_search(sidecars, child)) {
       continue;
+    }
     if (fs::is_directory(child, error) || !IsPlainlyNoTest(child.native())) {
       Expand(child, ancestors, out, passed_over);
     } else if (passed_over != nullptr && child.filename() != "desc.json") {

@@ -125,10 +125,12 @@ absl::Status UpgradeCast(NodeRepair& r) {
 absl::Status KeepDefaults(NodeRepair& r) {
   Attributes& attributes = r.node.attributes;
   if (r.node.op == "Concat" && r.opset < 4) attributes.try_emplace("axis", int64_t{1});
-  if (r.node.op == "Clip" && r.opset < 6)
+  if (r.node.op == "Clip" && r.opset < 6) {
     attributes.insert({{"min", -INFINITY}, {"max", INFINITY}});
-  if (r.node.op == "Selu" && r.opset < 6)
+  }
+  if (r.node.op == "Selu" && r.opset < 6) {
     attributes.insert({{"alpha", 1.6732F}, {"gamma", 1.0507F}});
+  }
   return absl::OkStatus();
 }
 
@@ -192,8 +194,9 @@ absl::Status UpgradeTile(NodeRepair& r) {
 }
 
 absl::Status UpgradeUpsample(NodeRepair& r) {
-  if (Has(r, "scales") || !Has(r, "height_scale") || !Has(r, "width_scale"))
+  if (Has(r, "scales") || !Has(r, "height_scale") || !Has(r, "width_scale")) {
     return absl::OkStatus();
+  }
   ABSL_ASSIGN_OR_RETURN(const float height, r.Take("height_scale", 1.0F));
   ABSL_ASSIGN_OR_RETURN(const float width, r.Take("width_scale", 1.0F));
   ABSL_ASSIGN_OR_RETURN(const std::string mode, r.Take("mode", std::string("nearest")));

@@ -74,8 +74,9 @@ Dims Guess(const DeclaredInput& input, const Dims& now, const ShapeClues& clues,
     dims.resize(clues.ranks.empty() || rng.Chance(0.4) ? rng.Pick(kUsualRanks)
                                                        : rng.Pick(clues.ranks));
   }
-  if (dims.size() != now.size() || rng.Chance(0.5))
+  if (dims.size() != now.size() || rng.Chance(0.5)) {
     std::ranges::fill(dims, rng.Pick(kUsualLengths));
+  }
   if (!clues.shapes.empty() && rng.Chance(0.25)) {
     const Dims& like = rng.Pick(clues.shapes);
     if (!input.dims) dims = like;
@@ -177,8 +178,9 @@ TensorTypes OpenShapes::Varied(TensorTypes types, const ShapeClues& clues, Rng& 
   if (suspects.empty()) return types;
   if (rng.Chance(0.7)) suspects = {rng.Pick(suspects)};
   std::map<std::string, int64_t> symbols = symbols_;
-  for (const size_t i : suspects)
+  for (const size_t i : suspects) {
     Settle(i, Guess(inputs_[i], types[i].dims, clues, rng), symbols, types);
+  }
   // The others follow any symbol that has changed.
   for (size_t i = 0; i < inputs_.size(); ++i) Settle(i, types[i].dims, symbols, types);
   return types;

@@ -29,8 +29,9 @@ void ChooseAxes(const Use& use, size_t index, size_t rank, Dims wanted = {}) {
     wanted.resize(rank);
     absl::c_iota(wanted, 0);
     for (size_t i = 0; i < now.size(); ++i) {
-      if (!use.fitter.IsFree(index, static_cast<int64_t>(i)))
+      if (!use.fitter.IsFree(index, static_cast<int64_t>(i))) {
         std::erase(wanted, FromFront(now[i], rank));
+      }
     }
     size_t free = 0;
     for (size_t i = 0; i < now.size(); ++i) free += use.fitter.IsFree(index, i) ? 1 : 0;
@@ -57,8 +58,9 @@ void FitReshape(const Use& use) {
   const Dims data = use.DimsOf(0);
   Numbers shape = use.List(1);
   const Dims* result = use.Result(shape.size());
-  if (result != nullptr && ElementCount(*result) == ElementCount(data))
+  if (result != nullptr && ElementCount(*result) == ElementCount(data)) {
     return use.Choose(1, *result);
+  }
   auto rest = static_cast<double>(ElementCount(data));
   std::vector<size_t> free;
   for (size_t i = 0; i < shape.size(); ++i) {

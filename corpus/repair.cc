@@ -21,8 +21,9 @@ absl::Status MendRounding(NodeRepair& r) {
 absl::Status ExpandCastLike(NodeRepair& r) {
   constexpr int kFirstOpset = 15;
   const Tensor* like = r.Input(1);
-  if (like == nullptr || r.node.inputs.size() != 2 || r.opset < kFirstOpset)
+  if (like == nullptr || r.node.inputs.size() != 2 || r.opset < kFirstOpset) {
     return absl::OkStatus();
+  }
   if (r.node.attributes.contains("to")) return Invalid("no attribute 'to' exists");
   r.notes.push_back(absl::StrCat("read as Cast to ", Name(like->dtype())));
   r.node.op = "Cast";
@@ -120,8 +121,9 @@ absl::Status Repairer::Append(size_t index) {
   const std::string place = NodePlace(source_, index);
   ABSL_RETURN_IF_ERROR(At(place, status));
   for (const std::string& note : r.notes) {
-    if (noted_.insert(node.op + note).second)
+    if (noted_.insert(node.op + note).second) {
       target_.notes.push_back(absl::StrCat(place, ": ", note));
+    }
   }
   target_.nodes.push_back(std::move(r.node));
   return absl::OkStatus();

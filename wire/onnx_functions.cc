@@ -74,8 +74,9 @@ class Inliner {
   }
 
   absl::Status Charge(int64_t bytes) {
-    if ((bytes_ += bytes) <= kMaxInlinedBytes && nodes_ <= kMaxInlinedNodes)
+    if ((bytes_ += bytes) <= kMaxInlinedBytes && nodes_ <= kMaxInlinedNodes) {
       return absl::OkStatus();
+    }
     return TooLarge("the model's functions expand past the limit of ", kMaxInlinedNodes,
                     " nodes or ", kMaxInlinedBytes >> 20, " MiB");
   }

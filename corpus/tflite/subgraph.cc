@@ -17,8 +17,9 @@ std::string Place(int64_t index) { return absl::StrCat("tensor ", index); }
 absl::StatusOr<Quantization> ReadQuantization(const Json& json, const TensorType& type) {
   ABSL_RETURN_IF_ERROR(CheckKeys(
       json, "min max scale zero_point details_type details quantized_dimension", "field"));
-  if (json["details"].present())
+  if (json["details"].present()) {
     return Unsupported("custom and blockwise details are not supported");
+  }
   Quantization q;
   ABSL_ASSIGN_OR_RETURN(const std::vector<Json> scales, json["scale"].List());
   for (const Json& scale : scales) {

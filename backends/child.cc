@@ -9,7 +9,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
+#include <tuple>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <fstream>
 #include <thread>
+#include <tuple>
 
 #include "absl/time/clock.h"
 #include "backends/testing/faulty.h"

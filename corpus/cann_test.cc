@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "corpus/cann_operators.h"
 #include "corpus/load.h"
 #include "ops/testing/cases.h"

@@ -1,4 +1,5 @@
 // Generated inputs suit their use.
+#include <algorithm>
 #include <cmath>
 #include <set>
 

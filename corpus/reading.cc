@@ -1,6 +1,5 @@
 #include "corpus/reading.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "corpus/input_search.h"

@@ -1,5 +1,6 @@
 """A client for the RPCs of an opdiff server."""
 
+import ipaddress
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,14 @@ class Judgement:
 def _judgement(proto: Any, *finding: Any) -> Judgement:
     verdict = v1.Verdict.Name(proto.verdict).removeprefix("VERDICT_").lower()
     return Judgement(verdict, proto.detail, *finding)
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]").lower()
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 class Service:
@@ -84,6 +93,9 @@ class Client:
         timeout: float | None = None,
     ) -> None:
         options = [("grpc.max_receive_message_length", -1)]
+        if _is_loopback(address):
+            # Otherwise $http_proxy would carry the call, and its token, off this machine.
+            options.append(("grpc.enable_http_proxy", 0))
         if tls or ca is not None:
             roots = None if ca is None else Path(ca).read_bytes()
             credentials = grpc.ssl_channel_credentials(roots)

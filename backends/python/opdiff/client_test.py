@@ -43,6 +43,14 @@ def test_judge(client):
     assert client.judge(case, [X]).verdict == "mismatch"
 
 
+def test_loopback_is_reached_without_the_proxy(server, monkeypatch):
+    # The server stands in for the proxy too, and fails any call that takes it for one.
+    monkeypatch.setenv("grpc_proxy", f"http://{server}")
+    monkeypatch.setenv("no_grpc_proxy", "")
+    with Client(server, timeout=60) as client:
+        assert client.backend.Describe(backend="highway").name == "highway"
+
+
 def test_every_service_is_reached(client):
     campaign = client.campaigns.CreateCampaign(settings={"max_nodes": 3})
     got = client.campaigns.GetCampaign(v1.GetCampaignRequest(id=campaign.id))

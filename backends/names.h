@@ -5,8 +5,16 @@
 
 namespace opdiff {
 
+// The family of opdiff's own kernels.
+inline constexpr char kHighwayBackend[] = "highway";
+
 inline std::string_view FamilyOf(std::string_view name) {
   return name.substr(0, name.find_first_of(":@"));
+}
+
+// Whether it names one SIMD target of those kernels, as "highway:avx2" does.
+inline bool IsHighwayTarget(std::string_view name) {
+  return FamilyOf(name) == kHighwayBackend && name.substr(FamilyOf(name).size()).starts_with(':');
 }
 
 // Backends that have this in common are versions of each other.

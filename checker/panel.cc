@@ -4,8 +4,8 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "backends/highway/backend.h"
 #include "backends/local.h"
+#include "backends/names.h"
 #include "checker/compare.h"
 #include "checker/loose.h"
 

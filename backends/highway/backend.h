@@ -7,14 +7,13 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "backends/names.h"  // IWYU pragma: export
 #include "core/status.h"
 
 namespace opdiff {
 namespace kernels {
 class Threads;
 }
-
-inline constexpr char kHighwayBackend[] = "highway";
 
 // "highway:avx2" and so on, for each SIMD target that this CPU runs, best first. The last is
 // "highway:tiled": the best target with tiny blocks on three threads, for testing those paths.

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "backends/highway/backend.h"
+#include "backends/names.h"
 #include "fuzzers/triage/probe.h"
 #include "fuzzers/triage/traits.h"
 #include "wire/messages.h"
@@ -98,7 +98,9 @@ std::string Title(const v1::Failure& failure, const Judgement& judgement) {
   }
   if (!why.passing_opsets().empty())
     absl::StrAppend(&title, " at opset ", Ranges(why.failing_opsets()));
-  if (!why.targets().empty() && why.targets_size() < HighwayTargetNames().size()) {
+  const auto targets_asked =
+      std::ranges::count_if(why.opinions(), IsHighwayTarget, &v1::Judgement::backend);
+  if (!why.targets().empty() && why.targets_size() < targets_asked) {
     absl::StrAppend(&title, " on ", absl::StrJoin(why.targets(), ", "));
   }
   if (!why.optimization().empty() && why.optimization() != "none") {

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "backends/highway/backend.h"
 #include "backends/local.h"
+#include "backends/names.h"
+#include "backends/registry.h"
 #include "fuzzers/triage/describe.h"
 #include "fuzzers/triage/explain.h"
 #include "fuzzers/triage/shrink.h"
@@ -147,11 +148,12 @@ std::optional<Judgement> Reducer::GatherOpinions(const Oracle& oracle, Backend& 
   std::ranges::remove_copy(peers_, std::back_inserter(asked), &backend);
   const bool highway = backend.info().family == kHighwayBackend;
   std::vector<std::unique_ptr<Backend>> own;
-  for (const std::string& name :
-       highway ? HighwayTargetNames() : std::vector<std::string>{kHighwayBackend}) {
-    if (std::ranges::any_of(asked, [&](Backend* one) { return one->info().name == name; }))
-      continue;
-    asked.push_back(own.emplace_back(*MakeHighwayBackend(name)).get());
+  for (const std::string& name : BuiltInBackends()) {
+    const bool wanted = highway ? IsHighwayTarget(name) : name == kHighwayBackend;
+    const auto named = [&](Backend* one) { return one->info().name == name; };
+    if (wanted && std::ranges::none_of(asked, named)) {
+      asked.push_back(own.emplace_back(*MakeBackend(name)).get());
+    }
   }
   std::optional<Judgement> judgement;
   for (Backend* one : asked) {
@@ -166,7 +168,7 @@ std::optional<Judgement> Reducer::GatherOpinions(const Oracle& oracle, Backend& 
     *explanation.add_opinions() = ToProto(opinion, oracle.subject(), small);
     if (opinion.judgement.verdict != verdict) continue;
     if (one == &backend && verdict != Verdict::kTimeout) judgement = opinion.judgement;
-    if (highway && name.starts_with(absl::StrCat(kHighwayBackend, ":"))) {
+    if (highway && IsHighwayTarget(name)) {
       explanation.add_targets(name.substr(name.find(':') + 1));
     }
   }

@@ -15,8 +15,9 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 // The Highway kernels, with the first element of a result wrong whenever `triggers` says so.
-std::unique_ptr<Backend> WrongWhen(std::function<bool(const Call&)> triggers) {
-  return MakeLocalBackend({"bad", "bad", "1"}, [triggers](const Case& c) {
+std::unique_ptr<Backend> WrongWhen(std::function<bool(const Call&)> triggers,
+                                   BackendInfo info = {"bad", "bad", "1"}) {
+  return MakeLocalBackend(std::move(info), [triggers](const Case& c) {
     return Interpret(c, [&](const Call& call, absl::Span<Tensor> outputs) -> absl::Status {
       ABSL_RETURN_IF_ERROR(RunKernel(call, outputs));
       if (outputs[0].size() > 0 && triggers(call)) outputs[0].SetFloat(0, outputs[0].Float(0) + 7);
@@ -87,6 +88,19 @@ TEST(Reducer, GivesTheRateOfAFlakyFailureAndStillShrinksIt) {
   EXPECT_LT(why.failed_runs(), why.runs());
   EXPECT_THAT(failure.finding().title(), HasSubstr("flaky"));
   EXPECT_EQ(FromProto(failure.example())->inputs[0].tensor.size(), 1);
+}
+
+TEST(Reducer, NamesTheSimdTargetsThatFailUnlessAllDo) {
+  const auto backend = WrongWhen([](const Call&) { return true; }, {"highway:odd", "highway", "1"});
+  const v1::Failure failure = Reduced(Failing(*backend, {"Neg"}, 1, 1)[0], *backend);
+  EXPECT_THAT(failure.finding().title(), ::testing::EndsWith(" on odd"));
+
+  v1::Explanation all_fail = failure.finding().explanation();
+  while (all_fail.targets_size() < all_fail.opinions_size()) all_fail.add_targets("another");
+  EXPECT_EQ(DescribeAsItIs(OneNode("Neg", {}), backend->info(), {Verdict::kMismatch}, "", all_fail)
+                .finding()
+                .title(),
+            "highway 1: Neg gives wrong values");
 }
 
 TEST(Grouping, OneDefectIsOneFindingAndTwoInOneOperatorAreTwo) {

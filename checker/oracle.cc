@@ -52,7 +52,6 @@ Oracle::Oracle(Case c, Budget budget, const Precision& precision)
   if (!values.ok()) return;
   values_ = *std::move(values);
   expected_ = OutputsOf(case_, values_);
-  for (const Bounded& output : expected_) screens_.push_back(Screen::For(output));
 }
 
 Oracle Oracle::Under(const Precision& precision) const {
@@ -66,6 +65,13 @@ Decisiveness Oracle::CountDecisive() const {
     for (int64_t i = 0; i < output.size(); ++i) count.decisive += output.Decisive(i) ? 1 : 0;
   }
   return count;
+}
+
+const std::vector<std::optional<Screen>>& Oracle::Screens() const {
+  if (screens_.empty()) {
+    for (const Bounded& output : expected_) screens_.push_back(Screen::For(output));
+  }
+  return screens_;
 }
 
 const std::vector<Oracle::Alternative>& Oracle::Alternatives() const {
@@ -98,8 +104,8 @@ Judgement Oracle::Judge(const Outcome& outcome, Tolerance tolerance) const {
     if (outcome.kind == Outcome::Kind::kUnsupported) return JudgeFailure(outcome);
     return {Verdict::kUnjudged, std::string(status_.message())};
   }
-  Judgement judgement =
-      ran ? Compare(case_, expected_, outcome.outputs, tolerance, screens_) : JudgeFailure(outcome);
+  Judgement judgement = ran ? Compare(case_, expected_, outcome.outputs, tolerance, Screens())
+                            : JudgeFailure(outcome);
   if (judgement.verdict != Verdict::kMismatch && judgement.verdict != Verdict::kRejected) {
     return judgement;
   }

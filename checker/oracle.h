@@ -63,6 +63,7 @@ class Oracle {
 
   Oracle(Case c, Budget budget, const Precision& precision);
 
+  const std::vector<std::optional<Screen>>& Screens() const;
   const std::vector<Alternative>& Alternatives() const;
 
   Case case_;
@@ -71,8 +72,9 @@ class Oracle {
   absl::Status status_;
   Evaluator values_;
   std::vector<Bounded> expected_;
-  std::vector<std::optional<Screen>> screens_;
   std::vector<std::string> questions_;
+  // One for each output, made when outputs are first judged. Many oracles never judge any.
+  mutable std::vector<std::optional<Screen>> screens_;
   // The case under the other readings, evaluated when a backend first disagrees.
   mutable std::optional<std::vector<Alternative>> alternatives_;
 };

@@ -138,6 +138,11 @@ void JudgeAll(const Oracle& oracle, std::vector<Opinion>& opinions) {
   BlameReference(oracle, opinions);
 }
 
+bool FlagsReference(absl::Span<const Opinion> opinions) {
+  return !opinions.empty() && opinions.back().backend.name == kReferenceBackend &&
+         IsFailure(opinions.back().judgement.verdict);
+}
+
 std::vector<std::vector<Opinion>> Consult(absl::Span<const Oracle> oracles,
                                           absl::Span<Backend* const> backends,
                                           const RunOptions& options) {

@@ -26,6 +26,9 @@ struct Opinion {
 // - On an invalid case, a backend passes by refusing it.
 void JudgeAll(const Oracle& oracle, std::vector<Opinion>& opinions);
 
+// Whether judged opinions end in the one that flags the reference.
+bool FlagsReference(absl::Span<const Opinion> opinions);
+
 // Runs the cases on each backend as one batch, and judges them. One list for each case.
 std::vector<std::vector<Opinion>> Consult(absl::Span<const Oracle> oracles,
                                           absl::Span<Backend* const> backends,

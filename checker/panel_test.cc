@@ -62,6 +62,9 @@ TEST(Panel, IndependentBackendsOutvoteTheReference) {
               ElementsAre("highway disputed", "a disputed", "reference mismatch"));
   EXPECT_THAT(Verdicts(Fill(), {Says("a", other), Says("b", other)}),
               ElementsAre("a mismatch", "b mismatch"));
+  EXPECT_TRUE(FlagsReference(Judged(Fill(), {Says("highway", other), Says("a", other)})));
+  EXPECT_FALSE(
+      FlagsReference(Judged(Fill(), {Says("a", other), Says("reference", F32({2}, {1, 5}))})));
 }
 
 TEST(Panel, AnUnspecifiedOperatorGetsAMajorityVote) {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "absl/time/clock.h"
-#include "backends/local.h"
 
 namespace opdiff {
 namespace {
@@ -150,8 +149,7 @@ void Session::Count(const Oracle& oracle, const std::vector<Opinion>& opinions) 
 
 void Session::Triage(const Oracle& oracle, const std::vector<Opinion>& opinions,
                      std::vector<bool>& lost) {
-  if (opinions.back().backend.name == kReferenceBackend &&
-      IsFailure(opinions.back().judgement.verdict)) {
+  if (FlagsReference(opinions)) {
     file_(DescribeOutvoted(oracle.subject(), opinions));
     return;
   }

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "backends/names.h"
-#include "fuzzers/triage/probe.h"
+#include "fuzzers/triage/gist.h"
 #include "fuzzers/triage/traits.h"
 #include "wire/messages.h"
 #include "wire/precision.h"
@@ -149,6 +149,40 @@ v1::Failure DescribeFailure(const Case& c, const BackendInfo& backend, const Jud
   for (const Node& node : c.nodes) finding.add_ops(ToUtf8(node.op));
   finding.set_title(ToUtf8(Title(failure, judgement)));
   return failure;
+}
+
+std::string OperatorNames(const Case& c) {
+  return absl::StrJoin(c.nodes, " ", [](std::string* out, const Node& node) { *out += node.op; });
+}
+
+std::string OperatorOrGraph(const Case& c) {
+  return c.nodes.size() == 1 ? c.nodes[0].op : "a graph";
+}
+
+v1::Judgement ToProto(const Opinion& opinion, const Case& c, bool with_outputs) {
+  v1::Judgement message;
+  message.set_backend(opinion.backend.name);
+  message.set_verdict(static_cast<v1::Verdict>(opinion.judgement.verdict));
+  message.set_detail(ToUtf8(opinion.judgement.detail));
+  const std::vector<Tensor>& outputs = opinion.outcome.outputs;
+  for (size_t k = 0; k < outputs.size() && with_outputs; ++k) {
+    *message.add_outputs() = ToProto(outputs[k], k < c.outputs.size() ? c.outputs[k].name : "");
+  }
+  return message;
+}
+
+v1::Failure DescribeAsItIs(const Case& c, const BackendInfo& backend, const Judgement& judgement,
+                           std::string_view cause, v1::Explanation explanation) {
+  v1::Trigger trigger;
+  trigger.set_message(ToUtf8(cause));
+  return DescribeFailure(c, backend, judgement, std::move(trigger), std::move(explanation));
+}
+
+v1::Failure DescribeOutvoted(const Case& c, const std::vector<Opinion>& opinions) {
+  v1::Explanation explanation;
+  for (const Opinion& opinion : opinions) *explanation.add_opinions() = ToProto(opinion, c);
+  return DescribeAsItIs(c, opinions.back().backend, opinions.back().judgement, OperatorOrGraph(c),
+                        explanation);
 }
 
 }  // namespace opdiff

@@ -105,7 +105,7 @@ void RemoveAxis(Plan& plan, int64_t axis, int64_t rank, bool back) {
       const Tensor tensor = *input.values;
       if (input.formal == "axes") {
         std::vector<int64_t> axes = tensor.Ints();
-        if (by_axes && step.op->name == "Slice") {
+        if (step.op->name == "Slice") {
           RenumberAxes(axes, axis, rank);
         } else {
           RemoveFromList("axes", axes, axis, rank);

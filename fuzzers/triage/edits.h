@@ -24,6 +24,12 @@ Edits ShapeEdits(const Plan& plan);
 Edits TypeEdits(const Plan& plan);
 Edits DataEdits(const Plan& plan);
 
+using EditPass = Edits (*)(const Plan&);
+
+// In the order of how much they tell a reader.
+inline constexpr EditPass kEditPasses[] = {StructureEdits, ParameterEdits, ShapeEdits, DataEdits,
+                                           TypeEdits};
+
 // The order in which operators are preferred where any would do; 0 for the plainest.
 int OperatorRank(const Operator& op);
 

@@ -1,10 +1,6 @@
 #include "fuzzers/triage/probe.h"
 
 #include <algorithm>
-#include <cstring>
-
-#include "absl/strings/str_replace.h"
-#include "re2/re2.h"
 
 namespace opdiff {
 namespace {
@@ -12,8 +8,6 @@ namespace {
 constexpr int kQuickRuns = 3;
 constexpr int kFlakyRuns = 20;
 constexpr int kMaxRepeats = 12;
-
-constexpr size_t kShortestClause = 20;
 
 // The share of the timeout that a variant of a hanging case gets.
 constexpr double kHangPatience = 0.05;
@@ -33,36 +27,6 @@ std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, con
   }
   if (watched) watcher("", nullptr);
   return opinions;
-}
-
-std::string_view LastClause(std::string_view message) {
-  static const LazyRE2 kSignature = {R"((?s).*::[^)\]]*[)\]]+ (?:const )?(?:\[with [^\]]*\] )?)"};
-  RE2::Consume(&message, *kSignature);
-  if (message.size() <= kShortestClause) return message;
-  size_t start = 0;
-  for (const char* boundary : {": ", "false. "}) {
-    const size_t found = message.rfind(boundary, message.size() - kShortestClause);
-    if (found != std::string_view::npos) start = std::max(start, found + std::strlen(boundary));
-  }
-  return message.substr(start);
-}
-
-std::string Gist(const Case& c, const Judgement& judgement) {
-  if (judgement.verdict == Verdict::kDisputed) return judgement.question;
-  if (judgement.verdict != Verdict::kRejected && judgement.verdict != Verdict::kAcceptedInvalid) {
-    return "";
-  }
-  static const LazyRE2 kParticular = {
-      R"('[^'\s]*'|"[^"\s]*"|\{[^{}]*\}|\[[-\d, ]*\]|\([^()\s]*\)|-?\b\w*\d[\w.+-]*|)"
-      R"(\b(?:float|double|bool)\b)"};
-  static const LazyRE2 kRepeated = {R"(#(?:[\s,]*#)+)"};
-  std::string gist = std::string(LastClause(std::string_view(judgement.detail).substr(0, 4000)));
-  RE2::GlobalReplace(&gist, *kParticular, "#");
-  for (const Node& node : c.nodes) {
-    absl::StrReplaceAll({{absl::StrCat(" ", node.op, " "), " # "}}, &gist);
-  }
-  RE2::GlobalReplace(&gist, *kRepeated, "#");
-  return gist;
 }
 
 Probe::Probe(Backend& backend, const Case& c, const Judgement& judgement, Watcher watcher,

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
 #include "checker/panel.h"
+#include "fuzzers/triage/gist.h"  // IWYU pragma: export
 
 namespace opdiff {
 
@@ -17,14 +19,6 @@ using Watcher = std::function<void(std::string_view backend, const Case*)>;
 // Runs and judges one backend alone.
 std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, const Watcher& watcher,
                          const RunOptions& options = {});
-
-// A message without what the layers of a runtime put before the cause: "while doing this: ", a C++
-// signature, or the condition that was false.
-std::string_view LastClause(std::string_view message);
-
-// What stays the same among the messages of one cause: no numbers, names or operators of the case.
-// Empty for verdicts whose detail does not tell the cause.
-std::string Gist(const Case& c, const Judgement& judgement);
 
 // Whether a verdict becomes a finding.
 inline bool IsNotable(Verdict verdict) {

@@ -1,8 +1,10 @@
 #include "fuzzers/triage/reducer.h"
 
 #include <algorithm>
+#include <array>
+#include <iterator>
+#include <memory>
 
-#include "absl/strings/str_join.h"
 #include "backends/local.h"
 #include "backends/names.h"
 #include "backends/registry.h"
@@ -58,36 +60,6 @@ std::string BrokenRule(const Oracle& oracle) {
 }
 
 }  // namespace
-
-std::string OperatorNames(const Case& c) {
-  return absl::StrJoin(c.nodes, " ", [](std::string* out, const Node& node) { *out += node.op; });
-}
-
-v1::Judgement ToProto(const Opinion& opinion, const Case& c, bool with_outputs) {
-  v1::Judgement message;
-  message.set_backend(opinion.backend.name);
-  message.set_verdict(static_cast<v1::Verdict>(opinion.judgement.verdict));
-  message.set_detail(ToUtf8(opinion.judgement.detail));
-  const std::vector<Tensor>& outputs = opinion.outcome.outputs;
-  for (size_t k = 0; k < outputs.size() && with_outputs; ++k) {
-    *message.add_outputs() = ToProto(outputs[k], k < c.outputs.size() ? c.outputs[k].name : "");
-  }
-  return message;
-}
-
-v1::Failure DescribeAsItIs(const Case& c, const BackendInfo& backend, const Judgement& judgement,
-                           std::string_view cause, v1::Explanation explanation) {
-  v1::Trigger trigger;
-  trigger.set_message(ToUtf8(cause));
-  return DescribeFailure(c, backend, judgement, std::move(trigger), std::move(explanation));
-}
-
-v1::Failure DescribeOutvoted(const Case& c, const std::vector<Opinion>& opinions) {
-  v1::Explanation explanation;
-  for (const Opinion& opinion : opinions) *explanation.add_opinions() = ToProto(opinion, c);
-  return DescribeAsItIs(c, opinions.back().backend, opinions.back().judgement,
-                        c.nodes.size() == 1 ? c.nodes[0].op : "a graph", explanation);
-}
 
 Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
   const Case& c = suspect.oracle.subject();
@@ -213,8 +185,9 @@ std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
   Probe::Rate rate = {1, 1};
   if (!IsFatal(verdict)) rate = probe.Measure(suspect.oracle);
   if (rate.failed > 0 && verdict == Verdict::kMismatch && c.nodes.size() > 1) {
-    ExplainOptimization(suspect.oracle, probe, explanation);
-    explanation.Clear();
+    // Only to pin the probe: the shrunk case gets an explanation of its own.
+    v1::Explanation unshrunk;
+    ExplainOptimization(suspect.oracle, probe, unshrunk);
   }
   probe.Allow(rate.failed > 0 ? kShrinkTime : absl::ZeroDuration());
   Shrunk shrunk = Shrink(suspect.oracle, probe);
@@ -227,8 +200,8 @@ std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
   explanation.set_failed_runs(rate.failed);
   if (rate.failed == 0) {
     if (verdict == Verdict::kTimeout) return std::nullopt;
-    const std::string cause = "not repeated: " + (c.nodes.size() == 1 ? c.nodes[0].op : "a graph");
-    return DescribeAsItIs(c, info, suspect.judgement, cause, explanation);
+    return DescribeAsItIs(c, info, suspect.judgement, "not repeated: " + OperatorOrGraph(c),
+                          explanation);
   }
 
   const Case& smallest = shrunk.oracle.subject();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checker/panel.h"
+#include "fuzzers/triage/describe.h"  // IWYU pragma: export
 #include "fuzzers/triage/probe.h"
 #include "opdiff/v1/finding.pb.h"
 
@@ -51,18 +52,5 @@ class Reducer {
   Watcher watcher_;
   std::function<bool()> cancelled_;
 };
-
-// A failure that cannot be run again or shrunk. Those with the same `cause` are one finding.
-v1::Failure DescribeAsItIs(const Case& c, const BackendInfo& backend, const Judgement& judgement,
-                           std::string_view cause, v1::Explanation explanation = {});
-
-// "Pad MaxPool": a cause for such a failure, where nothing better is known.
-std::string OperatorNames(const Case& c);
-
-// The failure of the reference, whose opinion is the last, when the others all agree against it.
-v1::Failure DescribeOutvoted(const Case& c, const std::vector<Opinion>& opinions);
-
-// An opinion with its outputs, as a finding keeps it.
-v1::Judgement ToProto(const Opinion& opinion, const Case& c, bool with_outputs = true);
 
 }  // namespace opdiff

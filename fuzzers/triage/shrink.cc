@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
-#include "fuzzers/triage/edits.h"
 #include "fuzzers/triage/subgraph.h"
 #include "fuzzers/triage/traits.h"
 #include "wire/messages.h"
@@ -95,6 +96,11 @@ Complexity Measured(const Oracle& oracle) {
   return m;
 }
 
+std::optional<Oracle> IfValid(Case c) {
+  Oracle oracle(std::move(c));
+  return oracle.status().ok() ? std::optional(std::move(oracle)) : std::nullopt;
+}
+
 class Shrinker {
  public:
   Shrinker(Oracle failing, const Probe& probe) : best_{std::move(failing)}, probe_(probe) {
@@ -106,9 +112,7 @@ class Shrinker {
     while (progress && !probe_.expired()) {
       best_.passing.reset();
       progress = DropNodes();
-      for (const auto pass : {StructureEdits, ParameterEdits, ShapeEdits, DataEdits, TypeEdits}) {
-        progress |= Apply(pass);
-      }
+      for (const EditPass pass : kEditPasses) progress |= Apply(pass);
     }
     return std::move(best_);
   }
@@ -177,12 +181,8 @@ class Shrinker {
         const size_t nodes = best_.oracle.subject().nodes.size();
         if (nodes <= run) break;
         from = Search(*from, (nodes + run - 1) / run, [&](size_t k, std::string& change) {
-          const Case& c = best_.oracle.subject();
-          std::vector<bool> keep(nodes, true);
-          for (size_t i = k * run; i < std::min(nodes, (k + 1) * run); ++i) keep[i] = false;
-          if (run == 1) change = "without " + c.nodes[k].op;
-          Oracle oracle(Subgraph(c, best_.oracle.values(), keep));
-          return oracle.status().ok() ? std::optional(std::move(oracle)) : std::nullopt;
+          if (run == 1) change = "without " + best_.oracle.subject().nodes[k].op;
+          return WithoutNodes(best_.oracle, k * run, run);
         });
         progress |= from.has_value();
       }
@@ -190,16 +190,14 @@ class Shrinker {
     return progress;
   }
 
-  bool Apply(Edits (*pass)(const Plan&)) {
+  bool Apply(EditPass pass) {
     bool progress = false;
     for (std::optional<size_t> from = 0; from;) {
       const Plan plan = SimplestPlan(best_.oracle);
       const Edits edits = pass(plan);
       from = Search(*from, edits.size(), [&](size_t k, std::string& change) {
-        Plan edited = plan;
-        edits[k].apply(edited);
         change = edits[k].change;
-        return Rebuild(edited);
+        return Edited(plan, edits[k]);
       });
       progress |= from.has_value();
     }
@@ -249,8 +247,18 @@ std::optional<Oracle> Rebuild(const Plan& plan) {
   CaseBuilder builder(plan.onnx_opset, rng, Budget{.elements = 1 << 22, .work = 1e8});
   builder.scope().room = 1 << 12;
   if (AddSteps(plan, builder) > 0 || builder.nodes().empty()) return std::nullopt;
-  Oracle oracle(builder.Finish(plan.outputs));
-  return oracle.status().ok() ? std::optional(std::move(oracle)) : std::nullopt;
+  return IfValid(builder.Finish(plan.outputs));
+}
+
+std::optional<Oracle> Edited(Plan plan, const Edit& edit) {
+  edit.apply(plan);
+  return Rebuild(plan);
+}
+
+std::optional<Oracle> WithoutNodes(const Oracle& oracle, size_t first, size_t count) {
+  std::vector<bool> keep(oracle.subject().nodes.size());
+  for (size_t i = 0; i < keep.size(); ++i) keep[i] = i < first || i >= first + count;
+  return IfValid(Subgraph(oracle.subject(), oracle.values(), keep));
 }
 
 Shrunk Shrink(Oracle failing, const Probe& probe) {

@@ -7,6 +7,7 @@
 
 #include "checker/oracle.h"
 #include "fuzzers/plan.h"
+#include "fuzzers/triage/edits.h"
 #include "fuzzers/triage/probe.h"
 
 namespace opdiff {
@@ -25,6 +26,12 @@ Shrunk Shrink(Oracle failing, const Probe& probe);
 // A plan whose rebuilding makes no random choice, and the valid case of such a plan.
 Plan SimplestPlan(const Oracle& oracle);
 std::optional<Oracle> Rebuild(const Plan& plan);
+
+// The plan after an edit, rebuilt.
+std::optional<Oracle> Edited(Plan plan, const Edit& edit);
+
+// A valid case without up to `count` nodes from `first` on, if what remains is valid.
+std::optional<Oracle> WithoutNodes(const Oracle& oracle, size_t first, size_t count);
 
 // What shrinking lowers. Of two valid cases, the one with the lesser list is the simpler.
 std::vector<double> ComplexityOf(const Oracle& oracle);

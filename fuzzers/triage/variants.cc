@@ -6,14 +6,9 @@
 #include "core/rng.h"
 #include "fuzzers/triage/edits.h"
 #include "fuzzers/triage/shrink.h"
-#include "fuzzers/triage/subgraph.h"
 
 namespace opdiff {
 namespace {
-
-using Pass = Edits (*)(const Plan&);
-
-constexpr Pass kPasses[] = {StructureEdits, ParameterEdits, ShapeEdits, DataEdits, TypeEdits};
 
 // A walk makes random edits, one upon another. It ends after so many that help, or that do not.
 constexpr unsigned kLongestWalk = 16;
@@ -23,11 +18,6 @@ constexpr int kWalksOfEachKind = 2;
 // A large case has thousands of edits, of which the bolder come first.
 constexpr size_t kEditsOfOnePass = 400;
 
-std::optional<Oracle> Edited(Plan plan, const Edit& edit) {
-  edit.apply(plan);
-  return Rebuild(plan);
-}
-
 class Collector {
  public:
   Collector(const Oracle& start, const std::function<bool()>& cancelled)
@@ -36,16 +26,16 @@ class Collector {
   std::vector<SimplerCase> Run() && {
     DropNodes();
     const Plan plan = SimplestPlan(start_);
-    for (const Pass pass : kPasses) {
+    for (const EditPass pass : kEditPasses) {
       const Edits edits = pass(plan);
       for (size_t k = 0; k < edits.size() && k < kEditsOfOnePass && !cancelled_(); ++k) {
         if (const auto edited = Edited(plan, edits[k])) Add(*edited, edits[k].change);
       }
     }
     for (int walk = 0; walk < kWalksOfEachKind; ++walk) {
-      for (const Pass pass : kPasses) Walk({pass});
+      for (const EditPass pass : kEditPasses) Walk({pass});
       Walk({ParameterEdits, DataEdits, TypeEdits});
-      Walk(kPasses);
+      Walk(kEditPasses);
     }
     return std::move(variants_);
   }
@@ -63,15 +53,13 @@ class Collector {
     const size_t nodes = c.nodes.size();
     for (size_t run = 1; run < nodes; run *= 2) {
       for (size_t first = 0; first < nodes && !cancelled_(); first += run) {
-        std::vector<bool> keep(nodes);
-        for (size_t i = 0; i < nodes; ++i) keep[i] = i < first || i >= first + run;
-        const Oracle part(Subgraph(c, start_.values(), keep));
-        if (part.status().ok()) Add(part, run == 1 ? "without " + c.nodes[first].op : "");
+        const std::optional<Oracle> part = WithoutNodes(start_, first, run);
+        if (part) Add(*part, run == 1 ? "without " + c.nodes[first].op : "");
       }
     }
   }
 
-  void Walk(absl::Span<const Pass> passes) {
+  void Walk(absl::Span<const EditPass> passes) {
     Plan plan = SimplestPlan(start_);
     std::vector<double> complexity = complexity_;
     std::optional<Oracle> last;

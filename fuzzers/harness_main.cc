@@ -18,7 +18,6 @@
 #include "backends/local.h"
 #include "backends/registry.h"
 #include "fuzzers/courier.h"
-#include "fuzzers/features.h"
 #include "fuzzers/focus.h"
 #include "fuzzers/generator.h"
 #include "fuzzers/invalid.h"
@@ -158,11 +157,10 @@ class Harness {
 
  private:
   bool Run(Case c) {
-    Entering(kReferenceBackend, testing_ ? nullptr : &c);
+    Entering(kReferenceBackend, &c);
     if (!focus_.Wants(c)) return false;
     Oracle oracle(std::move(c));
-    if (!oracle.status().ok() || session_.triager().Avoids(oracle)) return false;
-    CountFeatures(oracle.subject(), oracle.values(), feature_counters);
+    if (!CoverFeatures(oracle) || session_.triager().Avoids(oracle)) return false;
     if (settings_.invalid()) {
       Rng rng(cases_);
       std::optional<Case> broken = BreakOneConstraint(oracle.subject(), rng);
@@ -178,11 +176,8 @@ class Harness {
   // Gives libFuzzer the coverage of a stored input, at no cost to the backends.
   bool Load(Case c) {
     if (Stopped()) return false;
-    Entering(kReferenceBackend, nullptr);
-    const Oracle oracle(std::move(c));
-    if (!oracle.status().ok()) return false;
-    CountFeatures(oracle.subject(), oracle.values(), feature_counters);
-    return true;
+    Entering(kReferenceBackend, &c);
+    return CoverFeatures(Oracle(std::move(c)));
   }
 
   // Leaves at least two thirds of a count of cases to new ones.
@@ -290,6 +285,8 @@ class Harness {
     return id;
   }
 
+  // Leaves word of who is about to run which case, for the worker to read if that kills us.
+  // libFuzzer saves its own input, so only another case is written down.
   void Entering(std::string_view name, const Case* c) {
     if (c != nullptr && !testing_) {
       std::ofstream(made_case_, std::ios::binary) << ToProto(*c).SerializeAsString();

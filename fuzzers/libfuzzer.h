@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "checker/oracle.h"
 #include "core/case.h"
+#include "fuzzers/features.h"
 #include "wire/messages.h"
 
 // The linker's names for the ends of the edge counters.
@@ -26,6 +29,13 @@ inline std::optional<Case> ParseInput(const void* data, size_t size) {
   if (!message.ParseFromArray(data, static_cast<int>(size))) return std::nullopt;
   absl::StatusOr<Case> c = FromProto(message);
   return c.ok() && !c->nodes.empty() ? std::optional(*std::move(c)) : std::nullopt;
+}
+
+// Sets the feature counters of a case. False for one without bounds, which is no input to keep.
+inline bool CoverFeatures(const Oracle& oracle) {
+  if (!oracle.status().ok()) return false;
+  CountFeatures(oracle.subject(), oracle.values(), feature_counters);
+  return true;
 }
 
 // The counters that any input has set. libFuzzer knows, but only prints it.

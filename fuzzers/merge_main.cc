@@ -5,7 +5,6 @@
 #include <csignal>
 
 #include "checker/oracle.h"
-#include "fuzzers/features.h"
 #include "fuzzers/libfuzzer.h"
 
 namespace opdiff {
@@ -17,10 +16,7 @@ extern "C" int LLVMFuzzerInitialize(int*, char***) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (std::optional<Case> c = ParseInput(data, size)) {
-    const Oracle oracle(*std::move(c));
-    if (oracle.status().ok()) CountFeatures(oracle.subject(), oracle.values(), feature_counters);
-  }
+  if (std::optional<Case> c = ParseInput(data, size)) CoverFeatures(Oracle(*std::move(c)));
   return 0;
 }
 

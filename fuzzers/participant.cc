@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "backends/names.h"
 
 namespace opdiff {
 namespace {
@@ -22,7 +23,7 @@ bool IsUnavailable(const Outcome& outcome) { return outcome.kind == Outcome::Kin
 Participant::Participant(const std::string& name, Factory factory, std::function<bool()> cancelled)
     : factory_(std::move(factory)),
       cancelled_(std::move(cancelled)),
-      absent_{.name = name, .family = name.substr(0, name.find(':'))},
+      absent_{.name = name, .family = std::string(FamilyOf(name))},
       attendance_{.backend = name} {
   Start().IgnoreError();
 }

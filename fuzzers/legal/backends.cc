@@ -8,8 +8,8 @@
 #include "backends/local.h"
 #include "core/version.h"
 #include "fuzzers/legal/scalar.h"
-#include "kernels/convert.h"
 #include "ops/evaluate.h"
+#include "ops/hints.h"
 #include "ops/validate.h"
 
 namespace opdiff::legal {
@@ -18,8 +18,7 @@ namespace {
 using Outputs = absl::StatusOr<std::vector<Tensor>>;
 
 absl::Status RunSummed(Summation summation, const Call& call, absl::Span<Tensor> outputs) {
-  ScalarKernel kernel = FindLinearKernel(call.node().op);
-  if (kernel == nullptr) kernel = FindRowKernel(call.node().op);
+  const ScalarKernel kernel = FindScalarKernel(call.node().op);
   if (kernel == nullptr || !IsFloat(outputs[0].dtype())) return RunKernel(call, outputs);
   kernel(call, Arithmetic(outputs[0].dtype(), summation), outputs);
   return absl::OkStatus();
@@ -59,6 +58,10 @@ Outputs Fused(const Case& c) {
 
 bool IsHalf(DType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 2; }
 
+Tensor Widened(const Tensor& x) {
+  return IsHalf(x.dtype()) ? Refit(x, {DType::kFloat32, x.dims()}) : x;
+}
+
 // Runs each node on the float32 values of its 16-bit operands.
 class Float32Runner {
  public:
@@ -73,7 +76,7 @@ class Float32Runner {
       if (!call.HasInput(i)) continue;
       half |= IsHalf(call.Input(i).dtype());
       const auto kept = unrounded_.find(node.inputs[i]);
-      operands[i] = kept == unrounded_.end() ? kernels::Widen(call.Input(i)) : kept->second;
+      operands[i] = kept == unrounded_.end() ? Widened(call.Input(i)) : kept->second;
       inputs[i] = &operands[i];
     }
     if (typed || !half) return RunKernel(call, outputs);
@@ -91,7 +94,7 @@ class Float32Runner {
       if (results[i].dtype() == outputs[i].dtype()) {
         outputs[i] = results[i];
       } else {
-        outputs[i] = kernels::Narrow(results[i], outputs[i].dtype());
+        outputs[i] = Refit(results[i], {outputs[i].dtype(), results[i].dims()});
         unrounded_[node.outputs[i]] = results[i];
       }
     }

@@ -73,11 +73,16 @@ constexpr int64_t kPastPadding = -2;
 
 // For each position of the window, the offset within a channel that each of its taps reads.
 std::vector<std::vector<int64_t>> Windows(absl::Span<const SweepAxis> axes) {
-  const kernels::SweepSizes sizes(axes);
-  std::vector<std::vector<int64_t>> windows(sizes.out, std::vector<int64_t>(sizes.taps));
-  for (int64_t i = 0; i < sizes.out * sizes.taps; ++i) {
-    int64_t out = i / sizes.taps;
-    int64_t tap = i % sizes.taps;
+  int64_t positions = 1;
+  int64_t taps = 1;
+  for (const SweepAxis& axis : axes) {
+    positions *= axis.out;
+    taps *= axis.taps;
+  }
+  std::vector<std::vector<int64_t>> windows(positions, std::vector<int64_t>(taps));
+  for (int64_t i = 0; i < positions * taps; ++i) {
+    int64_t out = i / taps;
+    int64_t tap = i % taps;
     int64_t& offset = windows[out][tap];
     int64_t stride = 1;
     int64_t outside = 0;

@@ -78,8 +78,7 @@ absl::Status RunNode(const Profile& profile, const Call& call, absl::Span<Tensor
   }
   const Call rounded(node, call.schema(), call.opset(), std::move(inputs), {}, nullptr);
 
-  ScalarKernel kernel = FindLinearKernel(node.op);
-  if (kernel == nullptr) kernel = FindRowKernel(node.op);
+  const ScalarKernel kernel = FindScalarKernel(node.op);
   if (kernel == nullptr) {
     ABSL_RETURN_IF_ERROR(RunKernel(rounded, outputs));
   } else {

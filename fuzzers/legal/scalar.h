@@ -20,6 +20,12 @@ ScalarKernel FindLinearKernel(std::string_view op);
 // Likewise for what sums whole axes: reductions, CumSum, Softmax and the normalisations.
 ScalarKernel FindRowKernel(std::string_view op);
 
+// Either of those.
+inline ScalarKernel FindScalarKernel(std::string_view op) {
+  const ScalarKernel linear = FindLinearKernel(op);
+  return linear != nullptr ? linear : FindRowKernel(op);
+}
+
 // The element of `x` that lands on element `i` when it is broadcast to `dims`.
 inline double BroadcastElement(const Tensor& x, const Dims& dims, int64_t i) {
   return x.Float(BroadcastSource(x.dims(), dims, i));

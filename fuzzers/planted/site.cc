@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/highway/kernel.h"
+#include "ops/broadcast.h"
 #include "ops/validate.h"
 
 namespace opdiff::planted {
@@ -32,11 +33,7 @@ std::optional<std::vector<Tensor>> Compute(const Call& call, const Misreading& m
 }
 
 int64_t Site::Source(size_t input, int64_t i) const {
-  const Dims& dims = x(input).dims();
-  Dims at = Coordinates(y.dims(), i);
-  at.erase(at.begin(), at.end() - std::ssize(dims));
-  for (size_t axis = 0; axis < dims.size(); ++axis) at[axis] %= dims[axis];
-  return FlatIndex(dims, at);
+  return BroadcastSource(x(input).dims(), y.dims(), i);
 }
 
 bool Site::AlongRows() const {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <algorithm>
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"

@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include <array>
 #include "ops/case_builder.h"
 
 namespace opdiff {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "ops/domains.h"
 
 namespace opdiff {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <algorithm>
 #include "backends/highway/backend.h"
 #include "kernels/parallel.h"
 #include "onnxruntime_cxx_api.h"

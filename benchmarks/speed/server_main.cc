@@ -2,6 +2,7 @@
 // process.
 #include <iostream>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_format.h"
 #include "backends/description.h"
 #include "backends/highway/backend.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "core/rng.h"
 #include "ops/operator.h"
 

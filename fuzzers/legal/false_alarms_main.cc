@@ -4,6 +4,7 @@
 #include <iostream>
 #include <set>
 
+#include <ctime>
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"

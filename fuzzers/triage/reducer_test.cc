@@ -1,5 +1,6 @@
 #include "fuzzers/triage/reducer.h"
 
+#include <algorithm>
 #include "backends/highway/kernel.h"
 #include "backends/local.h"
 #include "fuzzers/generator.h"

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "fuzzers/triage/subgraph.h"
 #include "fuzzers/triage/traits.h"
 #include "wire/messages.h"

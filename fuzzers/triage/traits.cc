@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "ops/validate.h"

@@ -17,6 +17,7 @@ def test_reading_creates_no_state(opdiff):
     assert opdiff("findings", "list").stdout == "No findings.\n"
     assert opdiff.json("findings", "matrix") == opdiff.json("findings", "recheck") == []
     assert "no finding 'abc'" in opdiff("findings", "note", "abc", "text", status=2).stderr
+    assert "no finding" in opdiff("findings", "export", "abc", "--out", "bug", status=2).stderr
     assert list(opdiff.folder.iterdir()) == []
 
 

@@ -59,6 +59,20 @@ def test_empty_states_say_what_to_do(page, expect):
     expect(page.get_by_role("alert")).to_contain_text("no finding")
 
 
+def test_a_case_that_stops_the_reference_is_not_run_again(served):
+    fatal = failure(2, backend="reference", backend_family="reference", verdict="VERDICT_CRASH")
+    ids = report(served.grpc, [failure(1), fatal])
+
+    def ask(method, id):
+        return fetch(served, "POST", f"/api/{method}", json.dumps({"id": id}))
+
+    views = [json.loads(ask("GetFinding", id)[1]) for id in ids]
+    computed = [view["examples"][0]["nodes"][0]["outputs"][0]["type"] for view in views]
+    assert computed == ["float32[]", ""]
+    status, message, _ = ask("ExportFinding", ids[1])
+    assert status == 400 and f"opdiff findings show {ids[1]} --case" in message
+
+
 def test_search_sorting_and_paging_are_in_the_url(page, expect, served):
     disputed = failure(500, verdict="VERDICT_DISPUTED", title="either reading")
     report(served.grpc, [*map(failure, range(1, 181)), disputed])

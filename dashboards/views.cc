@@ -5,6 +5,8 @@
 #include "absl/log/check.h"
 #include "google/protobuf/json/json.h"
 #include "ops/evaluate.h"
+#include "ops/operator.h"
+#include "service/expected.h"
 #include "service/explanation_text.h"
 #include "service/versions.h"
 #include "wire/messages.h"
@@ -44,13 +46,13 @@ View NodeView(const Node& node, const Evaluator& values) {
     const Bounded* value = values.Find(name);
     outputs.push_back({{"name", name}, {"type", value ? ToString(value->nominal().type()) : ""}});
   }
-  return {{"op", node.domain.empty() ? node.op : absl::StrCat(node.domain, ".", node.op)},
+  return {{"op", QualifiedName(node.domain, node.op)},
           {"attributes", attributes},
           {"inputs", node.inputs},
           {"outputs", outputs}};
 }
 
-absl::StatusOr<View> CaseView(const v1::Case& message) {
+absl::StatusOr<View> CaseView(const v1::Case& message, bool computable) {
   ABSL_ASSIGN_OR_RETURN(const Case c, FromProto(message));
   ABSL_RETURN_IF_ERROR(CheckWiring(c));
   View view = {{"leaves", View::array()},
@@ -64,7 +66,6 @@ absl::StatusOr<View> CaseView(const v1::Case& message) {
       view["leaves"].emplace_back(TensorView(name, tensor))["constant"] = leaves == &c.constants;
     }
   }
-  bool computable = true;
   for (const Node& node : c.nodes) {
     computable = computable && values.Run(node, c.opsets.at(node.domain)).ok();
     view["nodes"].push_back(NodeView(node, values));
@@ -104,8 +105,9 @@ absl::StatusOr<View> FindingView(const v1::GetFindingResponse& response) {
   bare.mutable_finding()->clear_explanation();
   for (v1::ExpectedOutput& expected : *bare.mutable_expected()) expected.clear_nominal();
   View view = MessageView(bare);
+  const bool computable = !BreaksTheOracle(response.finding());
   for (const v1::Case& example : response.examples()) {
-    ABSL_ASSIGN_OR_RETURN(view["examples"].emplace_back(), CaseView(example));
+    ABSL_ASSIGN_OR_RETURN(view["examples"].emplace_back(), CaseView(example, computable));
   }
   for (int i = 0; i < response.expected_size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(view["expected"][i]["nominal"],
@@ -119,7 +121,7 @@ absl::StatusOr<View> FindingView(const v1::GetFindingResponse& response) {
     ABSL_ASSIGN_OR_RETURN(view["opinions"].emplace_back(), OpinionView(opinion));
   }
   if (why.has_passing_case()) {
-    ABSL_ASSIGN_OR_RETURN(view["passing"], CaseView(why.passing_case()));
+    ABSL_ASSIGN_OR_RETURN(view["passing"], CaseView(why.passing_case(), computable));
     view["passing"]["change"] = why.passing_change();
   }
   return view;

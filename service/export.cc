@@ -7,6 +7,7 @@
 #include "checker/loose.h"
 #include "checker/panel.h"
 #include "corpus/case_json.h"
+#include "service/expected.h"
 #include "service/export_parts.h"
 #include "service/findings.h"
 #include "wire/messages.h"
@@ -99,6 +100,11 @@ absl::Status FindExpected(const Oracle& oracle, Exhibit& exhibit) {
 
 absl::StatusOr<Exhibit> Prepare(BackendPool& pool, const v1::GetFindingResponse& found) {
   if (found.examples().empty()) return Invalid("finding ", found.finding().id(), " has no case");
+  if (BreaksTheOracle(found.finding())) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "an export runs opdiff's reference, which this case stops; `opdiff findings show ",
+        found.finding().id(), " --case` prints the case"));
+  }
   Exhibit exhibit{.finding = found.finding()};
   ABSL_ASSIGN_OR_RETURN(exhibit.smallest, FromProto(found.examples(0)));
   const Oracle oracle(exhibit.smallest);
@@ -126,7 +132,7 @@ std::string OnOneLine(std::string text) {
 absl::Status ExportFinding(State& state, BackendPool& pool, const std::string& id,
                            v1::ExportFindingResponse& response) {
   v1::GetFindingResponse found;
-  ABSL_RETURN_IF_ERROR(state.With([&](Database& db) { return GetFinding(db, id, found); }));
+  ABSL_RETURN_IF_ERROR(state.Read([&](Database& db) { return GetFinding(db, id, found); }));
   ABSL_ASSIGN_OR_RETURN(const Exhibit exhibit, Prepare(pool, found));
   ABSL_ASSIGN_OR_RETURN(const Script script, WriteScript(exhibit));
 

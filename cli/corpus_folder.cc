@@ -1,7 +1,6 @@
 #include "cli/corpus_folder.h"
 
 #include <chrono>
-#include <iostream>
 #include <set>
 
 #include "backends/registry.h"

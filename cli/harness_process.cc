@@ -3,9 +3,6 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <fstream>
-#include <iostream>
-#include <sstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -23,9 +20,8 @@ namespace {
 
 constexpr char kLog[] = "log";
 
-std::string Contents(const std::filesystem::path& path) {
-  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
-}
+// Empty for a file that the harness did not get to write.
+std::string Contents(const std::filesystem::path& path) { return ReadFile(path).value_or(""); }
 
 // The line of the log that says what went wrong: a sanitizer's or libFuzzer's, or else the last.
 std::string Cause(const std::string& log) {

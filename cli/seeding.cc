@@ -1,12 +1,12 @@
 #include "cli/seeding.h"
 
-#include <fstream>
 #include <iostream>
 #include <map>
 
 #include "absl/algorithm/container.h"
 #include "backends/registry.h"
 #include "cli/output.h"
+#include "corpus/file.h"
 #include "corpus/load.h"
 #include "fuzzers/scratch.h"
 #include "fuzzers/seeds.h"
@@ -52,12 +52,12 @@ class Reservoir {
     }
   }
 
-  std::vector<std::string> Write(const std::filesystem::path& folder) const {
+  absl::StatusOr<std::vector<std::string>> Write(const std::filesystem::path& folder) const {
     if (count_ > kMaxSeeds) std::cerr << "Sampled " << kMaxSeeds << " of " << count_ << " seeds\n";
     std::vector<std::string> paths;
     for (const std::string& input : inputs_) {
       paths.push_back(folder / absl::StrCat("seed", paths.size()));
-      std::ofstream(paths.back(), std::ios::binary) << input;
+      ABSL_RETURN_IF_ERROR(WriteFile(paths.back(), input));
     }
     return paths;
   }
@@ -100,7 +100,8 @@ class Corpus {
   }
 
   // `generator` has the signatures too.
-  std::vector<std::string> Write(const Generator& generator, const std::filesystem::path& folder) {
+  absl::StatusOr<std::vector<std::string>> Write(const Generator& generator,
+                                                 const std::filesystem::path& folder) {
     Reservoir reservoir(rng_);
     for (Case& c : cases_) {
       if (generator.Covers(c)) {

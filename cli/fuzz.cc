@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "absl/strings/str_join.h"
-#include "backends/private_folder.h"
 #include "cli/baseline.h"
 #include "cli/campaign_settings.h"
+#include "cli/guarded_folder.h"
 #include "cli/job_reports.h"
 #include "cli/replays.h"
 #include "cli/seeding.h"
@@ -141,16 +141,16 @@ absl::StatusOr<int> Fuzz(const CommonFlags& common, const FuzzFlags& flags) {
   v1::CampaignSettings& settings = *create.mutable_settings() =
       SettingsFor(campaign, local.backends);
   settings.set_reserved(true);
-  ABSL_ASSIGN_OR_RETURN(const PrivateFolder folder, PrivateFolder::Make());
+  ABSL_ASSIGN_OR_RETURN(const auto folder, GuardedFolder::Make());
   WorkerOptions options{.jobs = flags.jobs,
                         .sanitize = flags.sanitize,
                         .time = campaign.time.value_or(campaign.cases > 0 ? absl::InfiniteDuration()
                                                                           : absl::Seconds(30)),
                         .one_off = true,
                         .cases = campaign.cases};
-  ABSL_ASSIGN_OR_RETURN(options.seeds, WriteSeeds(campaign.corpus, folder.path(), settings));
+  ABSL_ASSIGN_OR_RETURN(options.seeds, WriteSeeds(campaign.corpus, folder->path(), settings));
 
-  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::ForWorker(common, folder.path()));
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::ForWorker(common, folder->path()));
   ABSL_ASSIGN_OR_RETURN(const auto created,
                         connection.Call(&v1::Campaigns::Stub::CreateCampaign, create));
   options.campaign = created.id();

@@ -16,13 +16,14 @@ Program::~Program() {
 }
 
 absl::Status Program::Start(std::vector<std::string> command, const std::filesystem::path& log,
-                            const std::filesystem::path& working_folder) {
+                            const std::filesystem::path& working_folder, int input) {
   std::vector<char*> argv;
   for (std::string& word : command) argv.push_back(word.data());
   argv.push_back(nullptr);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  if (input != STDIN_FILENO) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   posix_spawn_file_actions_addchdir_np(&actions, working_folder.c_str());
@@ -34,8 +35,7 @@ absl::Status Program::Start(std::vector<std::string> command, const std::filesys
   posix_spawn_file_actions_destroy(&actions);
   if (error == 0) return absl::OkStatus();
   pid_ = 0;
-  return absl::ErrnoToStatus(
-      error, absl::StrCat("cannot start ", command[0], " (`./dev build` makes it)"));
+  return absl::ErrnoToStatus(error, "cannot start " + command[0]);
 }
 
 void Program::Signal(int signal) const {

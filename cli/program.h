@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <optional>
@@ -19,9 +20,9 @@ class Program {
   Program(const Program&) = delete;
 
   // In a process group of its own, so that Ctrl-C reaches only opdiff, which decides what ends
-  // when. Both its outputs go to `log`.
+  // when. Both its outputs go to `log`, and it reads the file descriptor `input`.
   absl::Status Start(std::vector<std::string> command, const std::filesystem::path& log,
-                     const std::filesystem::path& working_folder = ".");
+                     const std::filesystem::path& working_folder = ".", int input = STDIN_FILENO);
 
   bool running() const { return pid_ > 0; }
   void Signal(int signal) const;

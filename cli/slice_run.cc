@@ -45,9 +45,9 @@ absl::Status SliceRun::Run() {
                                       slice_.campaign_id(), ", on ",
                                       absl::StrJoin(slice_.backends(), ", ")));
   }
-  ABSL_ASSIGN_OR_RETURN(folder_, PrivateFolder::Make());
-  journal_.emplace(folder_.path() / scratch::kJournal);
-  ABSL_RETURN_IF_ERROR(corpus_.emplace(folder_.path()).Download(courier_, slice_.campaign_id()));
+  ABSL_ASSIGN_OR_RETURN(folder_, GuardedFolder::Make());
+  journal_.emplace(folder_->path() / scratch::kJournal);
+  ABSL_RETURN_IF_ERROR(corpus_.emplace(folder_->path()).Download(courier_, slice_.campaign_id()));
   worker_.Add({.slices = 1});
   absl::Status status = Fuzz();
   FollowHarness();
@@ -64,10 +64,10 @@ absl::Status SliceRun::Fuzz() {
   std::vector<std::string> seeds = worker_.options().seeds;
   if (!worker_.options().one_off && corpus_->empty()) {
     v1::CampaignSettings settings = slice_.settings();
-    ABSL_ASSIGN_OR_RETURN(seeds, WriteSeeds({}, folder_.path(), settings));
+    ABSL_ASSIGN_OR_RETURN(seeds, WriteSeeds({}, folder_->path(), settings));
   }
   if (worker_.Stopped() || told_to_stop_) return absl::OkStatus();
-  HarnessProcess harness(HarnessCommand(), folder_.path(), absl::StrJoin(seeds, ","),
+  HarnessProcess harness(HarnessCommand(), folder_->path(), absl::StrJoin(seeds, ","),
                          slice_.seed());
   return Supervise(harness);
 }

@@ -1,12 +1,13 @@
 // One leased slice: its duties, its harness, and the renewals that carry its new inputs.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backends/private_folder.h"
 #include "cli/corpus_folder.h"
+#include "cli/guarded_folder.h"
 #include "cli/harness_process.h"
 #include "cli/line_follower.h"
 #include "cli/worker.h"
@@ -43,7 +44,7 @@ class SliceRun {
   const v1::Slice slice_;
   const int job_;
   const absl::Time start_ = absl::Now();
-  PrivateFolder folder_;
+  std::unique_ptr<GuardedFolder> folder_;
   std::optional<CorpusFolder> corpus_;
   std::optional<LineFollower> journal_;
   v1::RenewLeaseRequest renewal_;

@@ -1,15 +1,15 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "backends/private_folder.h"
+#include "cli/guarded_folder.h"
 #include "cli/jobs.h"
 #include "cli/worker.h"
 
 namespace opdiff::cli {
 
 absl::StatusOr<int> Work(const CommonFlags& common, const WorkFlags& flags) {
-  ABSL_ASSIGN_OR_RETURN(const PrivateFolder folder, PrivateFolder::Make());
-  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::ForWorker(common, folder.path()));
+  ABSL_ASSIGN_OR_RETURN(const auto folder, GuardedFolder::Make());
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::ForWorker(common, folder->path()));
   CommonFlags local = common;
   local.backends = FuzzedBackends(common, flags.sanitize);
   Worker worker(connection, local,

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import tempfile
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -102,6 +103,20 @@ def test_a_signal_ends_each_command_with_a_summary_and_no_orphan(cluster, how):
     assert cluster.processes() == {}
     assert "cases in 1 slices" in cluster.log("work") and '{"cases":' in cluster.log("fuzz")
     assert "1 campaigns unfinished" in cluster.log("serve")
+
+
+@pytest.mark.parametrize("command", [["work"], ["fuzz", "--time", "1h"]])
+def test_sigkill_leaves_no_folder_and_no_orphan(opdiff, cluster, monkeypatch, command):
+    opdiff("campaigns", "create", *MUL)
+    with tempfile.TemporaryDirectory() as temporary:
+        monkeypatch.setenv("TMPDIR", temporary)
+        process = cluster.start(*command, *FAULTY)
+        until(lambda: "opdiff-planted" in cluster.processes().values())
+        until(lambda: "opdiff-fuzz" in cluster.processes().values())
+        assert os.listdir(temporary)
+        stop(process, signal.SIGKILL)
+        until(lambda: not cluster.processes())
+        assert os.listdir(temporary) == []
 
 
 def test_kills_at_random_lose_and_double_nothing(tmp_path):

@@ -9,6 +9,7 @@
 #include "cli/check_summary.h"
 #include "cli/connection.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "corpus/load.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 

@@ -1,13 +1,10 @@
 #include "cli/check_summary.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <iostream>
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "ops/operator.h"
@@ -16,7 +13,6 @@
 namespace opdiff::cli {
 namespace {
 
-constexpr absl::Duration kLogInterval = absl::Seconds(5);
 constexpr size_t kNamedFiles = 5;
 
 // Those that opdiff does not specify, or that the dialect's reader names in its refusal.
@@ -38,22 +34,6 @@ std::set<std::string> MissingOperators(const LoadedFile& file, const LoadedCase&
 }
 
 }  // namespace
-
-Progress::Progress(size_t files) : files_(files), terminal_(isatty(STDERR_FILENO) == 1) {}
-
-void Progress::Show(size_t index, const std::string& path) {
-  if (files_ < 2 || (!terminal_ && absl::Now() < next_)) return;
-  next_ = absl::Now() + kLogInterval;
-  Clear();
-  const std::string line = absl::StrCat("[", index + 1, "/", files_, "] ", Printable(path));
-  // A line that wraps could not be erased, so wrapping is off while it is written.
-  std::cerr << (terminal_ ? absl::StrCat("\x1b[?7l", line, "\x1b[?7h") : line + "\n");
-  shown_ = terminal_;
-}
-
-void Progress::Clear() {
-  if (std::exchange(shown_, false)) std::cerr << "\r\x1b[K";
-}
 
 void CheckSummary::AddFile(const LoadedFile& file) {
   current_ = &dialects_[file.dialect.empty() ? "unknown" : file.dialect];

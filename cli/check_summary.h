@@ -1,4 +1,4 @@
-// What `opdiff check` tells on standard error: its progress, and a summary.
+// The summary of `opdiff check`, on standard error, and its exit status.
 #pragma once
 
 #include <cstdint>
@@ -8,27 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/time/time.h"
 #include "checker/verdict.h"
 #include "corpus/load.h"
 
 namespace opdiff::cli {
-
-// One line that a terminal rewrites. A log gets a line every few seconds.
-class Progress {
- public:
-  explicit Progress(size_t files);
-
-  void Show(size_t index, const std::string& path);
-  // Makes room for other output.
-  void Clear();
-
- private:
-  size_t files_;
-  bool terminal_;
-  bool shown_ = false;
-  absl::Time next_ = absl::InfinitePast();
-};
 
 class CheckSummary {
  public:

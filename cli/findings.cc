@@ -8,7 +8,7 @@
 #include "checker/verdict.h"
 #include "cli/connection.h"
 #include "opdiff/v1/triage.grpc.pb.h"
-#include "service/lifecycle.h"
+#include "service/versions.h"
 
 namespace opdiff::cli {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <iostream>
+#include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/time/time.h"
+#include "service/one_line.h"
 
 namespace opdiff::cli {
 
@@ -32,9 +33,6 @@ std::string When(int64_t seconds) {
                           absl::UTCTimeZone());
 }
 
-std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](char byte) { return absl::ascii_iscntrl(byte); }, ' ');
-  return text;
-}
+std::string Printable(std::string text) { return OnOneLine(std::move(text)); }
 
 }  // namespace opdiff::cli

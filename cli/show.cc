@@ -9,7 +9,6 @@
 #include "corpus/case_json.h"
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/explanation_text.h"
-#include "service/lifecycle.h"
 #include "service/versions.h"
 #include "wire/precision.h"
 

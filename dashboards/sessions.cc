@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "service/tokens.h"
+#include "service/secrets.h"
 
 namespace opdiff::dashboard {
 namespace {

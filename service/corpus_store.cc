@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "fuzzers/scratch.h"
+#include "service/secrets.h"
 #include "service/state.h"
-#include "service/tokens.h"
 
 namespace opdiff {
 namespace {

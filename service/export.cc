@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "backends/external.h"
 #include "checker/loose.h"
 #include "checker/panel.h"
@@ -123,11 +122,6 @@ absl::StatusOr<Exhibit> Prepare(BackendPool& pool, const v1::GetFindingResponse&
 }
 
 }  // namespace
-
-std::string OnOneLine(std::string text) {
-  std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
-  return text;
-}
 
 absl::Status ExportFinding(State& state, BackendPool& pool, const std::string& id,
                            v1::ExportFindingResponse& response) {

@@ -11,6 +11,7 @@
 #include "corpus/writers.h"
 #include "opdiff/v1/finding.pb.h"
 #include "ops/bounded.h"
+#include "service/one_line.h"
 #include "wire/onnx_export.h"
 
 namespace opdiff {
@@ -46,8 +47,5 @@ struct Script {
 absl::StatusOr<Script> WriteScript(const Exhibit& exhibit);
 
 std::string WriteReport(const Exhibit& exhibit, const Script& script);
-
-// The text with a space for each control character.
-std::string OnOneLine(std::string text);
 
 }  // namespace opdiff

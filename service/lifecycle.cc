@@ -11,7 +11,6 @@
 #include "service/announcements.h"
 #include "service/findings.h"
 #include "service/gate.h"
-#include "service/versions.h"
 
 namespace opdiff {
 namespace {
@@ -111,11 +110,6 @@ absl::StatusOr<std::string> NewOriginal(Database& db, const v1::Finding& finding
 }
 
 }  // namespace
-
-std::string BackendAndVersion(const v1::VersionResult& result) {
-  return absl::StrCat(result.backend(), result.backend_version().empty() ? "" : " ",
-                      result.backend_version());
-}
 
 absl::Status AddEvent(Database& db, const std::string& id, std::string_view status,
                       std::string_view note, int64_t now) {

@@ -7,11 +7,9 @@
 
 #include "opdiff/v1/triage.pb.h"
 #include "service/database.h"
+#include "service/versions.h"
 
 namespace opdiff {
-
-// "ort 1.24.2"
-std::string BackendAndVersion(const v1::VersionResult& result);
 
 // `status` is empty if it did not change.
 absl::Status AddEvent(Database& db, const std::string& id, std::string_view status,

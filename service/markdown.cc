@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "re2/re2.h"
-#include "service/export_parts.h"
+#include "service/one_line.h"
 #include "wire/messages.h"
 
 namespace opdiff::markdown {

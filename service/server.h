@@ -1,5 +1,4 @@
-// The opdiff server: the services of proto/, with health checks and
-// reflection.
+// The opdiff server: the services of proto/, with health checks and reflection.
 #pragma once
 
 #include <filesystem>

@@ -1,12 +1,7 @@
 #include "service/tokens.h"
 
-#include <openssl/rand.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
 
-#include "absl/log/check.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "opdiff/v1/tokens.grpc.pb.h"
@@ -18,12 +13,6 @@ namespace {
 constexpr size_t kMaxTeamLength = 64;
 constexpr size_t kIdLength = 12;
 constexpr char kSelect[] = "SELECT id, team, role, created, revoked FROM tokens ";
-
-using Bits256 = std::array<unsigned char, 32>;
-
-std::string Hex(const Bits256& bits) {
-  return absl::BytesToHexString({reinterpret_cast<const char*>(bits.data()), bits.size()});
-}
 
 v1::Token TokenOf(const Database::Row& row) {
   v1::Token token;
@@ -68,6 +57,7 @@ class TokensService final : public v1::Tokens::Service {
     // A secret shows its id, so whoever finds one knows which token to revoke.
     const std::string id = RandomSecret().substr(0, kIdLength);
     response->set_secret(absl::StrCat("opdiff_", id, "_", RandomSecret()));
+    // It cannot be guessed, so it needs neither a salt nor a slow hash.
     return ToGrpc(state_.With([&](Database& db) -> absl::Status {
       ABSL_RETURN_IF_ERROR(db.Execute(
           "INSERT INTO tokens (id, hash, team, role, created) VALUES (?, ?, ?, ?, ?)",
@@ -104,19 +94,6 @@ class TokensService final : public v1::Tokens::Service {
 };
 
 }  // namespace
-
-std::string RandomSecret() {
-  Bits256 bits;
-  CHECK_EQ(RAND_bytes(bits.data(), bits.size()), 1);
-  return Hex(bits);
-}
-
-// A secret of 256 random bits cannot be guessed, so it needs neither a salt nor a slow hash.
-std::string Sha256(std::string_view bytes) {
-  Bits256 digest;
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return Hex(digest);
-}
 
 absl::StatusOr<bool> HasIssuedTokens(Database& db) {
   ABSL_ASSIGN_OR_RETURN(const auto rows, db.Query("SELECT 1 FROM tokens LIMIT 1"));

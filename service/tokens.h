@@ -7,15 +7,10 @@
 
 #include "grpcpp/impl/service_type.h"
 #include "service/roles.h"
+#include "service/secrets.h"
 #include "service/state.h"
 
 namespace opdiff {
-
-// 256 random bits, in hexadecimal.
-std::string RandomSecret();
-
-// In hexadecimal. It is all that is stored of a token.
-std::string Sha256(std::string_view bytes);
 
 // Whether the state has ever had a token. Revoked ones count.
 absl::StatusOr<bool> HasIssuedTokens(Database& db);

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "backends/names.h"
 #include "checker/verdict.h"
-#include "service/lifecycle.h"
 
 namespace opdiff {
 namespace {
@@ -41,6 +41,11 @@ std::string Names(const Results& results) {
 }
 
 }  // namespace
+
+std::string BackendAndVersion(const v1::VersionResult& result) {
+  return absl::StrCat(result.backend(), result.backend_version().empty() ? "" : " ",
+                      result.backend_version());
+}
 
 bool Precedes(std::string_view a, std::string_view b) {
   const std::vector<int> first = ReleaseNumbers(a);

@@ -8,6 +8,9 @@
 
 namespace opdiff {
 
+// "ort 1.24.2"
+std::string BackendAndVersion(const v1::VersionResult& result);
+
 // Whether their numbers say that `a` was released before `b`. False for a commit or the like.
 bool Precedes(std::string_view a, std::string_view b);
 

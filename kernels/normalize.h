@@ -26,4 +26,7 @@ struct Standardized {
 Standardized Standardize(const Tensor& x, int axis, bool centre, float epsilon, const Tensor& scale,
                          const Tensor& bias, DType to);
 
+// Each row of a matrix over its norm of order `p`, 1 or 2. Zeros where that norm is zero.
+Tensor DivideByNorms(const Tensor& rows, int p);
+
 }  // namespace opdiff::kernels

@@ -132,7 +132,7 @@ bool Computes(const Operator& op, const Call& call) {
   if (OneOf(op.name, {"ScatterElements", "ScatterND"})) {
     return OneOf(call.String("reduction"), {"add", "mul"});
   }
-  if (op.family == "resize") return OneOf(call.String("mode"), {"linear", "cubic"});
+  if (op.family == "resize") return call.String("mode", "nearest") != "nearest";
   if (op.name == "RESIZE") return call.String("mode") == "BILINEAR";
   if (op.name == "Range") return true;
   return !OneOf(op.family, {"movement", "shape", "index", "logic", "cast"}) &&

@@ -94,6 +94,21 @@ absl::Status InstanceNormalization(const Call& call, absl::Span<Tensor> outputs)
   return absl::OkStatus();
 }
 
+absl::Status GroupNormalization(const Call& call, absl::Span<Tensor> outputs) {
+  const std::vector<Tensor> in = WorkingInputs(call);
+  const Tensor& x = in[0];
+  if (x.size() == 0) return absl::OkStatus();
+  const int64_t groups = call.Int("num_groups");
+  const Dims grouped = {x.dim(0), groups, x.dim(1) / groups, x.size() / (x.dim(0) * x.dim(1))};
+  // One for each channel, or before opset 21 for each group.
+  const Dims parameters = {groups, in[1].size() / groups, 1};
+  outputs[0] =
+      kernels::Standardize(x.Reshaped(grouped), 2, /*centre=*/true, Epsilon(call),
+                           in[1].Reshaped(parameters), in[2].Reshaped(parameters), x.dtype())
+          .y.Reshaped(x.dims());
+  return absl::OkStatus();
+}
+
 // And RMSNormalization.
 absl::Status LayerNormalization(const Call& call, absl::Span<Tensor> outputs) {
   const std::vector<Tensor> in = WorkingInputs(call);
@@ -105,13 +120,24 @@ absl::Status LayerNormalization(const Call& call, absl::Span<Tensor> outputs) {
   return absl::OkStatus();
 }
 
+absl::Status LpNormalization(const Call& call, absl::Span<Tensor> outputs) {
+  const Tensor& x = call.Input(0);
+  const std::vector<bool> along = MarkAxis(call);
+  const Tensor rows =
+      kernels::DivideByNorms(kernels::ToRows(x, along), static_cast<int>(call.Int("p")));
+  outputs[0] = kernels::FromRows(rows, x.dims(), along);
+  return absl::OkStatus();
+}
+
 const RegisterKernel kKernels[] = {
     {kOnnxDomain, "Softmax", Softmax},
     {kOnnxDomain, "LogSoftmax", Softmax},
     {kOnnxDomain, "BatchNormalization", BatchNormalization},
     {kOnnxDomain, "InstanceNormalization", InstanceNormalization},
+    {kOnnxDomain, "GroupNormalization", GroupNormalization},
     {kOnnxDomain, "LayerNormalization", LayerNormalization},
     {kOnnxDomain, "RMSNormalization", LayerNormalization},
+    {kOnnxDomain, "LpNormalization", LpNormalization},
 };
 
 }  // namespace

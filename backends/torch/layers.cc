@@ -52,6 +52,25 @@ Results InstanceNormalization(const Call& call) {
              /*momentum=*/0.0, call.Float("epsilon"), /*cudnn_enabled=*/false});
 }
 
+Results GroupNormalization(const Call& call) {
+  ABSL_RETURN_IF_ERROR(CheckNormalizable(call));
+  const Tensor& x = call.Input(0);
+  // Before opset 21 the channels of a group share their scale and bias.
+  const auto for_each_channel = [&](const Tensor& parameter) {
+    return Op("repeat_interleave.self_int", {parameter, x.dim(1) / parameter.size()});
+  };
+  return Op("group_norm", {x, call.Int("num_groups"), for_each_channel(call.Input(1)),
+                           for_each_channel(call.Input(2)), call.Float("epsilon")});
+}
+
+// As torch.nn.functional.normalize, which puts a floor under the norm instead.
+Results LpNormalization(const Call& call) {
+  const Value x = call.Input(0);
+  const Value norm =
+      Op("linalg_vector_norm", {x, call.Int("p"), Dims{call.Int("axis")}, /*keepdim=*/true});
+  return Op("masked_fill.Scalar", {Op("div.Tensor", {x, norm}), Op("eq.Scalar", {norm, 0}), 0});
+}
+
 Dims NormalizedShape(const Call& call) {
   const Tensor& x = call.Input(0);
   return Tail(x.dims(), FromFront(call.Int("axis"), x.rank()));
@@ -112,6 +131,8 @@ const RegisterMappings kMappings = {
     {"LogSoftmax", Softmax("log_softmax.int")},
     {"BatchNormalization", BatchNormalization},
     {"InstanceNormalization", InstanceNormalization},
+    {"GroupNormalization", GroupNormalization},
+    {"LpNormalization", LpNormalization},
     {"LayerNormalization", LayerNormalization},
     {"RMSNormalization", RmsNormalization},
     {"MatMul", Direct("matmul")},

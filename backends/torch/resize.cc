@@ -130,9 +130,28 @@ Results UpsampleNearest3d(const Call& call) {
                                    scale("scale_h"), scale("scale_w")});
 }
 
+Results GridSample(const Call& call) {
+  const Tensor& x = call.Input(0);
+  if (x.dtype() != call.Input(1).dtype()) return Unsupported("ATen's grid has the data's own type");
+  if (x.rank() != 4 && x.rank() != 5) return Unsupported("ATen samples two or three axes");
+  if (ElementCount(Tail(x.dims(), 2)) == 0) return Unsupported("ATen samples no empty image");
+  // ATen takes the modes by number.
+  const std::string mode = call.String("mode");
+  const std::string padding = call.String("padding_mode");
+  return Op("grid_sampler", {x, call.Input(1),
+                             mode.ends_with("linear") ? 0
+                             : mode == "nearest"      ? 1
+                                                      : 2,
+                             padding == "zeros"    ? 0
+                             : padding == "border" ? 1
+                                                   : 2,
+                             call.Int("align_corners") != 0});
+}
+
 const RegisterMappings kMappings = {
     {"Resize", Resize},
     {"Upsample", Resize},
+    {"GridSample", GridSample},
     {"cann.UpsampleNearest3d", UpsampleNearest3d},
 };
 

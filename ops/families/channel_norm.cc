@@ -1,5 +1,7 @@
-// BatchNormalization and InstanceNormalization, which scale and shift each channel.
+// Batch, Instance and GroupNormalization, which scale and shift each channel.
+#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "ops/draw.h"
 #include "ops/families/groups.h"
@@ -10,24 +12,40 @@
 namespace opdiff {
 namespace {
 
-// Writes (x - mean) × inverse × scale + bias over one group. It may be folded to x·a + b.
+// (x - mean) × inverse × scale + bias, in the type of `inverse`. It may be folded to x·a + b.
+class ChannelMap {
+ public:
+  ChannelMap(const Operands& io, int64_t channel, const Real& mean, const Real& inverse)
+      : inverse_(inverse),
+        mean_(InType(inverse.dtype(), mean)),
+        scale_(InType(inverse.dtype(), io.in(1).Get<Real>(channel))),
+        bias_(InType(inverse.dtype(), io.in(2).Get<Real>(channel))),
+        a_(inverse_ * scale_),
+        b_(bias_ - mean_ * a_) {}
+
+  Real operator()(const Real& x) const {
+    // The chain allows for the roundings of the folded form, but not for a factor that underflows.
+    Real y = (x - mean_) * inverse_ * scale_ + bias_;
+    if (a_.Contains(0)) y = Hull(y, x * a_ + b_);
+    // Folded into the weights of a Conv, an infinite factor meets zeros and terms of both signs.
+    return Abs(a_).hi == INFINITY && !y.only_nan() ? Real::Anything(y.dtype(), y.value) : y;
+  }
+
+ private:
+  Real inverse_;
+  Real mean_;
+  Real scale_;
+  Real bias_;
+  Real a_;
+  Real b_;
+};
+
 void Normalise(const Operands& io, const Groups& groups, int64_t group, int64_t channel,
-               const Real& given_mean, const Real& inverse) {
-  const DType dtype = io.in(0).dtype();
-  const Real mean = InType(dtype, given_mean);
-  const Real scale = InType(dtype, io.in(1).Get<Real>(channel));
-  const Real bias = InType(dtype, io.in(2).Get<Real>(channel));
-  const Real a = inverse * scale;
-  const Real b = bias - mean * a;
-  // Folded into the weights of a Conv, an infinite factor meets zeros and terms of both signs.
-  const bool unbounded = Abs(a).hi == INFINITY;
+               const Real& mean, const Real& inverse) {
+  const ChannelMap map(io, channel, mean, inverse);
   for (int64_t member = 0; member < groups.length(); ++member) {
     const int64_t i = groups.At(group, member);
-    const Real x = io.in(0).Get<Real>(i);
-    // The chain allows for the roundings of the folded form, but not for a factor that underflows.
-    Real y = (x - mean) * inverse * scale + bias;
-    if (a.Contains(0)) y = Hull(y, x * a + b);
-    io.out().Set(i, unbounded && !y.only_nan() ? Real::Anything(dtype, y.value) : y);
+    io.out().Set(i, map(io.in(0).Get<Real>(i)));
   }
 }
 
@@ -178,6 +196,77 @@ void GenerateInstance(Draw& draw) {
   draw.Float("epsilon", Epsilons());
 }
 
+constexpr char kOnePass[] =
+    "GroupNormalization's function body loses the variance when the mean is large. opdiff follows "
+    "the cited paper, which squares X - Mean; the other reading follows the body's E[X²] - E[X]².";
+
+// Opset 21 gave each channel its own scale and bias, and the first stage its own type.
+bool TwoStages(int opset) { return opset >= 21; }
+
+absl::StatusOr<DType> GroupStash(const Call& call) {
+  return TwoStages(call.opset()) ? StashType(call, kFloats) : call.Input(0).dtype();
+}
+
+absl::StatusOr<TensorTypes> InferGroup(const Call& call) {
+  ABSL_RETURN_IF_ERROR(CheckLeastRank(call, 2));
+  ABSL_RETURN_IF_ERROR(GroupStash(call).status());
+  const int64_t channels = call.Input(0).dim(1);
+  const int64_t groups = call.Int("num_groups");
+  if (groups < 1 || channels % groups != 0) {
+    return Invalid("num_groups is ", groups, "; expected a positive divisor of the ", channels,
+                   " channels");
+  }
+  ABSL_RETURN_IF_ERROR(CheckParameters(call, {TwoStages(call.opset()) ? channels : groups}));
+  return TensorTypes{call.Input(0).type()};
+}
+
+absl::Status GroupReference(const Call& call, const Operands& io) {
+  const Bounded& x = io.in(0);
+  if (x.size() == 0) return absl::OkStatus();
+  const DType dtype = x.dtype();
+  ABSL_ASSIGN_OR_RETURN(const DType stash, GroupStash(call));
+  // Both stages may also be done at once, in the wider of their types.
+  const DType wider = SizeOf(stash) > SizeOf(dtype) ? stash : dtype;
+  const int64_t count = x.dim(0) * call.Int("num_groups");
+  const Groups groups({count, x.size() / count}, {false, true});
+  const int64_t plane = x.size() / x.dim(0) / x.dim(1);
+  for (int64_t g = 0; g < count; ++g) {
+    const std::vector<Real> row = groups.Read<Real>(x, g);
+    const Moments moments = DisputedMoments(call, kOnePass, stash, row);
+    const Real inverse = InverseDeviation(moments.variance, call.Float("epsilon"));
+    for (int64_t first = 0; first < groups.length(); first += plane) {
+      const int64_t parameter =
+          (TwoStages(call.opset()) ? groups.At(g, first) / plane : g) % io.in(1).size();
+      const ChannelMap at_once(io, parameter, moments.mean, InType(wider, inverse));
+      for (int64_t i = first; i < first + plane; ++i) {
+        const Real normalised = InType(dtype, (InType(stash, row[i]) - moments.mean) * inverse);
+        const Real y = normalised * io.in(1).Get<Real>(parameter) + io.in(2).Get<Real>(parameter);
+        io.out().Set(groups.At(g, i), Hull(y, InType(dtype, at_once(InType(wider, row[i])))));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+void GenerateGroup(Draw& draw) {
+  ShapeSet shapes = ShapeSet::Ranks(2);
+  shapes.dim = [](int, const Dims& before) {
+    return before.size() == 1 ? IntSet::Length().Or({4, 6, 8, 12}) : IntSet::Length();
+  };
+  const int64_t channels = draw.Input(0, {shapes}).dim(1);
+  std::vector<int64_t> divisors;
+  for (int64_t d = 1; d <= std::max<int64_t>(channels, 2); ++d) {
+    if (channels % d == 0) divisors.push_back(d);
+  }
+  const int64_t groups = draw.Int("num_groups", IntSet::OneOf(divisors));
+  const Operand parameter{.shape = ShapeSet::Exactly({TwoStages(draw.opset()) ? channels : groups}),
+                          .constant = 0.7};
+  draw.Input(1, parameter);
+  draw.Input(2, parameter);
+  draw.Float("epsilon", Epsilons());
+  if (draw.Has("stash_type", 0.15)) draw.Type("stash_type", kFloats);
+}
+
 const RegisterOperator kBatchNormalization({
     .name = "BatchNormalization",
     .family = "norm",
@@ -192,6 +281,14 @@ const RegisterOperator kInstanceNormalization({
     .infer = InferInstance,
     .reference = InstanceReference,
     .generate = GenerateInstance,
+});
+
+const RegisterOperator kGroupNormalization({
+    .name = "GroupNormalization",
+    .family = "norm",
+    .infer = InferGroup,
+    .reference = GroupReference,
+    .generate = GenerateGroup,
 });
 
 }  // namespace

@@ -15,6 +15,10 @@ namespace {
 // The types of LayerNormalization's Mean and InvStdDev.
 constexpr DTypeSet kLayerStashTypes = {DType::kFloat32, DType::kBFloat16};
 
+constexpr char kOnePass[] =
+    "LayerNormalization's function body loses the variance when the mean is large. opdiff follows "
+    "the text, which squares X - Mean; the other reading follows the body's E[X²] - E[X]².";
+
 struct Stage {
   AxisMask axes;
   DType stash;
@@ -23,12 +27,8 @@ struct Stage {
 absl::StatusOr<Stage> FirstStage(const Call& call, DTypeSet stash_types) {
   const int rank = call.Input(0).rank();
   ABSL_ASSIGN_OR_RETURN(const int axis, CheckAxis(call.Int("axis"), rank));
-  const std::optional<DType> stash = DTypeFromOnnx(call.Int("stash_type"));
-  if (!stash || !stash_types.contains(*stash)) {
-    return Invalid("stash_type is ", call.Int("stash_type"), "; expected the number of one of ",
-                   ToString(stash_types));
-  }
-  return Stage{AxisRange(rank, axis, rank), *stash};
+  ABSL_ASSIGN_OR_RETURN(const DType stash, StashType(call, stash_types));
+  return Stage{AxisRange(rank, axis, rank), stash};
 }
 
 absl::StatusOr<TensorTypes> Infer(const Call& call, DTypeSet stash_types) {
@@ -59,14 +59,7 @@ absl::Status LayerReference(const Call& call, const Operands& io) {
   const Groups groups(io.in(0).dims(), stage.axes);
   for (int64_t g = 0; g < groups.count(); ++g) {
     const std::vector<Real> row = groups.Read<Real>(io.in(0), g);
-    Moments moments = MomentsOf(stage.stash, row);
-    const bool cancels = moments.mean.value * moments.mean.value > moments.variance.value;
-    if (cancels &&
-        call.OtherReading("LayerNormalization's function body loses the variance when the mean is "
-                          "large. opdiff follows the text, which squares X - Mean; the other "
-                          "reading follows the body's E[X²] - E[X]².")) {
-      moments.variance = OnePassVariance(moments, groups.length());
-    }
+    const Moments moments = DisputedMoments(call, kOnePass, stage.stash, row);
     const Real inverse = InverseDeviation(moments.variance, call.Float("epsilon"));
     for (int64_t i = 0; i < groups.length(); ++i) {
       SetScaled(call, io, groups.At(g, i), (InType(stage.stash, row[i]) - moments.mean) * inverse);

@@ -81,10 +81,28 @@ Real OnePassVariance(const Moments& moments, int64_t count) {
   return Widened(moments.variance, 3 * (terms + 2) * UnitRoundoff(format.dtype) * mean_square);
 }
 
+Moments DisputedMoments(const Call& call, std::string_view question, DType dtype,
+                        absl::Span<const Real> row) {
+  Moments moments = MomentsOf(dtype, row);
+  if (Square(moments.mean.value) > moments.variance.value && call.OtherReading(question)) {
+    moments.variance = OnePassVariance(moments, std::ssize(row));
+  }
+  return moments;
+}
+
 Real InverseDeviation(const Real& variance, double epsilon) {
   // A root, then a reciprocal or a division; or a refined rsqrt estimate.
   return Image(variance + Real::Constant(variance.dtype(), epsilon),
                [](double v) { return v == 0 ? INFINITY : 1 / std::sqrt(v); }, {.ulps = 3}, {0.0});
+}
+
+absl::StatusOr<DType> StashType(const Call& call, DTypeSet types) {
+  const std::optional<DType> stash = DTypeFromOnnx(call.Int("stash_type"));
+  if (!stash || !types.contains(*stash)) {
+    return Invalid("stash_type is ", call.Int("stash_type"), "; expected the number of one of ",
+                   ToString(types));
+  }
+  return *stash;
 }
 
 ValueSet Epsilons() {

@@ -1,0 +1,44 @@
+"""opdiff's kinds of target. Sources are globbed, as in cmake/targets.cmake."""
+
+# The oracle's bounds rest on plain IEEE arithmetic, so the compiler may not fuse operations.
+_COPTS = ["-std=c++20", "-ffp-contract=off", "-Wno-sign-compare", "-Wno-nullability-completeness"]
+
+def opdiff_library(name, folders = ["."], srcs = None, exclude = [], copts = [], optimize = True, **kwargs):
+    """A library of the files in `folders`, less tests and programs.
+
+    Args:
+      name: the target's name.
+      folders: folders of this package, whose subfolders are not searched.
+      srcs: sources to compile in place of all that the folders hold.
+      exclude: patterns of sources that another library compiles.
+      copts: further compiler flags.
+      optimize: whether to compile with -O2 in every compilation mode.
+      **kwargs: passed to cc_library.
+    """
+    prefixes = ["" if folder == "." else folder + "/" for folder in folders]
+    native.cc_library(
+        name = name,
+        srcs = srcs or native.glob(
+            [prefix + "*.cc" for prefix in prefixes],
+            exclude = ["**/*_test.cc", "**/*_main.cc"] + exclude,
+        ),
+        hdrs = native.glob([prefix + "*.h" for prefix in prefixes], allow_empty = True),
+        copts = _COPTS + ["-O2" if optimize else "-O0"] + copts,
+        linkstatic = True,
+        visibility = ["//visibility:public"],
+        **kwargs
+    )
+
+def opdiff_binary(name, copts = [], **kwargs):
+    native.cc_binary(name = name, copts = _COPTS + copts, visibility = ["//visibility:public"], **kwargs)
+
+def opdiff_test(name, deps, **kwargs):
+    """One GoogleTest program of the package's *_test.cc files."""
+    native.cc_test(
+        name = name,
+        srcs = native.glob(["**/*_test.cc"]),
+        copts = _COPTS + ["-O0"],
+        linkstatic = True,
+        deps = deps + [Label("@opdiff_env//:gmock_main")],
+        **kwargs
+    )

@@ -5,7 +5,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "cli/flags/command_line.h"
-#include "core/version.h"
+#include "cli/flags/completion.h"
 
 namespace opdiff::cli {
 namespace {
@@ -13,12 +13,18 @@ namespace {
 int Main(int argc, char** argv) {
   CommandLine line;
   CLI::App& app = line.app();
-  app.set_version_flag("--version", std::string("opdiff ") + kVersion);
+  DefineVersionFlag(line);
   app.require_subcommand(1);
   DefineJobCommands(line);
   DefineFindingCommands(line);
   DefineCaseCommands(line);
   DefineServerCommands(line);
+  DefineCompletionCommand(line);
+  if (argc > 2 && argv[1] == kCompleteCommand) {
+    const std::vector<std::string> words(argv + 2, argv + argc);
+    for (const std::string& text : Completions(app, words)) std::cout << text << "\n";
+    return 0;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -92,6 +92,7 @@ class CommandLine {
   std::vector<std::shared_ptr<void>> kept_;
 };
 
+void DefineVersionFlag(CommandLine& line);
 void DefineJobCommands(CommandLine& line);
 void DefineFindingCommands(CommandLine& line);
 void DefineCaseCommands(CommandLine& line);

@@ -15,13 +15,13 @@ void DefineList(CommandLine& line, CLI::App& findings) {
                            [&] { return ListFindings(line.common(), flags); });
   app.add_option("--search", flags.search, "Words that the id, title or operators all hold");
   app.add_option("--backend", flags.backend, "A backend, or a family such as ort");
-  app.add_option("--verdict", flags.verdict,
-                 "mismatch, crash, timeout, rejected, accepted_invalid or disputed");
-  app.add_option("--status", flags.status,
-                 "new, confirmed, known, duplicate, not_a_bug, fixed or regressed");
+  app.add_option("--verdict", flags.verdict, "How the backend fails")
+      ->type_name("{mismatch,crash,timeout,rejected,accepted_invalid,disputed}");
+  app.add_option("--status", flags.status, "Where triage stands")
+      ->type_name("{new,confirmed,known,duplicate,not_a_bug,fixed,regressed}");
   app.add_option("--op", flags.op, "An operator of the smallest case");
-  app.add_option("--sort", flags.sort,
-                 "hits, last_seen, first_seen, title, backend, verdict or status [hits]");
+  app.add_option("--sort", flags.sort, "The order [hits]")
+      ->type_name("{hits,last_seen,first_seen,title,backend,verdict,status}");
   app.add_flag("--reverse", flags.reverse, "Reverse the order; disputed findings stay last");
   app.add_option("--limit", flags.limit, "List at most this many [all]");
   app.add_option("--offset", flags.offset, "Skip this many [0]");
@@ -35,7 +35,8 @@ void DefineUpdates(CommandLine& line, CLI::App& findings) {
                            "  opdiff findings set 71c0 duplicate --of 3fa9 --note 'same fusion'",
                            update);
   set.add_option("ID", flags.id, kIdHelp)->required();
-  set.add_option("STATUS", flags.status, "new, confirmed, known, duplicate, not_a_bug or fixed")
+  set.add_option("STATUS", flags.status, "Its new status")
+      ->type_name("{new,confirmed,known,duplicate,not_a_bug,fixed}")
       ->required();
   set.add_option("--link", flags.link, "The upstream report, which `known` needs")
       ->type_name("URL");

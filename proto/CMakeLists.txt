@@ -25,3 +25,5 @@ add_library(opdiff_proto STATIC EXCLUDE_FROM_ALL ${sources})
 add_dependencies(opdiff_proto opdiff_proto_sources)
 target_compile_options(opdiff_proto PRIVATE -w)
 target_link_libraries(opdiff_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)
+
+opdiff_test(proto_test DEPS opdiff_proto)

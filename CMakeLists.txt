@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.29)
-project(opdiff LANGUAGES C CXX)
+file(STRINGS core/version.h version REGEX kVersion)
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(opdiff VERSION ${version} LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -32,3 +34,4 @@ foreach(component ${components})
   add_subdirectory(${directory})
   opdiff_use_precompiled(${directory})
 endforeach()
+include(cmake/install.cmake)

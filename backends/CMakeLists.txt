@@ -6,6 +6,7 @@ opdiff_library(opdiff_backends
                SOURCES backend_service.cc child.cc conformance.cc connection.cc description.cc
                        external.cc process.cc registry.cc remote.cc
                DEPS opdiff_local_backends opdiff_backend_messages absl::synchronization absl::time)
+opdiff_library(opdiff_kit SOURCES kit.cc DEPS opdiff_backends opdiff_worker)
 add_subdirectory(highway)
 add_subdirectory(ort)
 add_subdirectory(python)

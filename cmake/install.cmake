@@ -1,0 +1,41 @@
+# What `cmake --install` writes. The component `opdiff` is ours. The component `bundled` holds the
+# environment's shared libraries, which the conda package depends on instead.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME opdiff)
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH environment)
+cmake_path(GET environment PARENT_PATH environment)
+
+set(programs opdiff opdiff-fuzz opdiff-fuzz-sanitized opdiff-merge opdiff-ort opdiff-torch)
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/opdiff;$ORIGIN/../lib"
+                                             INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+install(TARGETS ${programs} DESTINATION bin)
+install(DIRECTORY corpus/seeds DESTINATION share/opdiff)
+install(FILES dashboards/alerts.yml dashboards/grafana.json DESTINATION share/opdiff)
+install(FILES cli/completion/opdiff.bash DESTINATION share/bash-completion/completions)
+install(FILES cli/completion/opdiff.zsh DESTINATION share/zsh/site-functions RENAME _opdiff)
+install(FILES cli/completion/opdiff.fish DESTINATION share/fish/vendor_completions.d)
+
+# For find_package(opdiff), where opdiff_checker is opdiff::checker.
+foreach(name backends checker core highway highway_objects highway_targets kernels kit
+             local_backends ops ops_objects proto wire worker)
+  set_target_properties(opdiff_${name} PROPERTIES EXPORT_NAME ${name} EXCLUDE_FROM_ALL OFF)
+  target_include_directories(opdiff_${name} INTERFACE $<INSTALL_INTERFACE:include/opdiff>)
+  target_compile_features(opdiff_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
+  target_compile_definitions(opdiff_${name} INTERFACE $<INSTALL_INTERFACE:NDEBUG>)
+  install(TARGETS opdiff_${name} EXPORT opdiff ARCHIVE DESTINATION lib OBJECTS DESTINATION lib/opdiff)
+endforeach()
+install(DIRECTORY backends checker core kernels ops wire ${PROJECT_BINARY_DIR}/generated/
+        DESTINATION include/opdiff FILES_MATCHING PATTERN *.h
+        REGEX "/(backends/(ort|python|torch|web)|(backends|ops)/testing)$" EXCLUDE)
+install(EXPORT opdiff NAMESPACE opdiff:: FILE opdiff-targets.cmake DESTINATION lib/cmake/opdiff)
+install(FILES cmake/opdiff-config.cmake ${PROJECT_BINARY_DIR}/opdiff-config-version.cmake
+        DESTINATION lib/cmake/opdiff)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(opdiff-config-version.cmake COMPATIBILITY AnyNewerVersion)
+
+file(CONFIGURE OUTPUT opdiff-environment.cmake CONTENT "set(opdiff_built_in [[@environment@]])\n")
+install(FILES ${PROJECT_BINARY_DIR}/opdiff-environment.cmake DESTINATION lib/cmake/opdiff
+        COMPONENT bundled)
+
+list(TRANSFORM programs REPLACE .+ "$<TARGET_FILE:\\0>")
+install(CODE "set(environment [[${environment}]])\nset(programs [[${programs}]])" COMPONENT bundled)
+install(SCRIPT cmake/bundle.cmake COMPONENT bundled)

@@ -1,0 +1,1 @@
+opdiff_python_test(${CMAKE_CURRENT_SOURCE_DIR}/install_test.py)

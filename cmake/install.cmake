@@ -15,8 +15,8 @@ install(FILES cli/completion/opdiff.zsh DESTINATION share/zsh/site-functions REN
 install(FILES cli/completion/opdiff.fish DESTINATION share/fish/vendor_completions.d)
 
 # For find_package(opdiff), where opdiff_checker is opdiff::checker.
-foreach(name backends checker core highway highway_objects highway_targets kernels kit
-             local_backends ops ops_objects proto wire worker)
+foreach(name backend_messages backends checker core highway highway_objects highway_targets kernels
+             kit local_backends ops ops_objects proto wire worker)
   set_target_properties(opdiff_${name} PROPERTIES EXPORT_NAME ${name} EXCLUDE_FROM_ALL OFF)
   target_include_directories(opdiff_${name} INTERFACE $<INSTALL_INTERFACE:include/opdiff>)
   target_compile_features(opdiff_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)

@@ -72,12 +72,11 @@ std::vector<Schema> OnnxSchemas(const std::string& name) {
   std::vector<Schema> schemas;
   for (const onnx::OpSchema* op = onnx::OpSchemaRegistry::Schema(name); op != nullptr;
        op = onnx::OpSchemaRegistry::Schema(name, op->since_version() - 1)) {
-    // A deprecated version that a later one replaces, as GroupNormalization's first, still has its
-    // own text, and models that use it.
     Schema schema{.since = op->since_version(),
                   .inputs = Formals(op->inputs()),
                   .outputs = Formals(op->outputs()),
-                  .removed = op->deprecated() && schemas.empty()};
+                  .removed = op->deprecated() && schemas.empty(),
+                  .withdrawn = op->deprecated() && !schemas.empty()};
     for (const auto& [unused, attribute] : op->attributes()) {
       if (auto converted = Convert(attribute)) schema.attributes.push_back(*std::move(converted));
     }

@@ -37,7 +37,8 @@ absl::StatusOr<const Schema*> Operator::SchemaAt(int opset) const {
 }
 
 int Operator::FirstOpset() const {
-  return std::max(schemas.front().since, domain.empty() ? kOldestOnnxOpset : 1);
+  const int since = std::ranges::find(schemas, false, &Schema::withdrawn)->since;
+  return std::max(since, domain.empty() ? kOldestOnnxOpset : 1);
 }
 
 int Operator::LastOpset() const {

@@ -35,6 +35,9 @@ struct Schema {
   std::vector<AttributeSchema> attributes;
   // The operator is gone from this opset on.
   bool removed = false;
+  // ONNX has withdrawn this version for a later one, and its checker refuses it. Models that use it
+  // are judged, but none is generated.
+  bool withdrawn = false;
 
   // Null if there is no such input, output or attribute. A variadic formal covers the rest.
   const Formal* Input(size_t index) const;

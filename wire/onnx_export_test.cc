@@ -1,7 +1,6 @@
 #include "wire/onnx_export.h"
 
 #include "onnx/checker.h"
-#include "onnx/defs/schema.h"
 #include "ops/case_builder.h"
 #include "ops/testing/cases.h"
 
@@ -32,11 +31,6 @@ TEST(ExportOnnx, PassesOnnxsCheckerForEveryOperator) {
     ASSERT_TRUE(c.ok()) << op->name;
     const absl::StatusOr<onnx::ModelProto> model = ExportOnnx(*c);
     if (!op->domain.empty() && absl::IsUnimplemented(model.status())) continue;
-    // The checker refuses every deprecated version, also one that opdiff specifies.
-    if (op->domain.empty() &&
-        onnx::OpSchemaRegistry::Schema(op->name, c->opsets.at(kOnnxDomain))->deprecated()) {
-      continue;
-    }
     EXPECT_NO_THROW(onnx::checker::check_model(model.value())) << ToString(*c);
   }
 }

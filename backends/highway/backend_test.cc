@@ -47,6 +47,15 @@ TEST(HighwayPool, AnEmptyBatchIsNoWorkWhateverTheKernel) {
               testing::ElementsAre(x));
 }
 
+// No generator draws this version.
+TEST(HighwayGroupNormalization, ScalesEachGroupInOpset18) {
+  const Case c = OneNode("GroupNormalization",
+                         {F32({1, 4}, {1, 3, 8, 4}), F32({2}, {2, 3}), F32({2}, {0, 1})},
+                         {{"num_groups", int64_t{2}}, {"epsilon", 0.0F}}, 18);
+  EXPECT_THAT(MakeHighwayBackend(kHighwayBackend).value()->Run({c}, {})[0].outputs,
+              testing::ElementsAre(F32({1, 4}, {-2, 2, 4, -2})));
+}
+
 TEST(HighwayNames, IncludeThePortableTargetAndNoOthers) {
   EXPECT_THAT(HighwayTargetNames(), testing::Contains("highway:emu128"));
   EXPECT_THAT(MakeHighwayBackend("highway:z80").status().message(),

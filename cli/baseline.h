@@ -1,4 +1,4 @@
-// The file of accepted findings, which docs/jobs.md describes.
+// The file of accepted findings, which docs/campaigns.md describes.
 #pragma once
 
 #include <string>

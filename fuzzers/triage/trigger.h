@@ -1,4 +1,4 @@
-// Groups failures by cause. docs/triage.md gives the rules in words.
+// Groups failures by cause. docs/grouping.md gives the rules in words.
 #pragma once
 
 #include <vector>

@@ -306,9 +306,8 @@ void Generate(Draw& draw) {
       .rank = General(draw.opset()) ? IntSet::Between(3, 8).Typically(3, 5).Or({4}) : IntSet(4),
       .dim = [](int, const Dims& before) {
         // Each location is read in every channel, so those are few.
-        if (before.size() < 2)
-          return IntSet::Length().Typically(1, 3).Or({0, 1, 1, 1, 2, 2, 2, 5, 9});
-        return IntSet::Length(1);
+        if (before.size() >= 2) return IntSet::Length(1);
+        return IntSet::Length().Typically(1, 3).Or({0, 1, 1, 1, 2, 2, 2, 5, 9});
       }};
   const Tensor x = draw.Input(0, {images});
   std::vector<IntSet> dims(x.rank(), IntSet::Length());

@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<Backend>> StartWorker(const std::string& name,
                                                      const BackendOptions& options) {
   const std::filesystem::path program = SiblingProgram(worker.program);
   if (!std::filesystem::exists(program)) {
-    return Invalid("backend ", name, ": ", program.native(), 
+    return Invalid("backend ", name, ": ", program.native(),
                    " is missing; install opdiff again or, in a checkout, run `./dev build`");
   }
   arguments.insert(arguments.begin(), program);

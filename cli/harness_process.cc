@@ -12,6 +12,7 @@
 #include "core/version.h"
 #include "corpus/file.h"
 #include "fuzzers/scratch.h"
+#include "fuzzers/triage/gist.h"
 #include "fuzzers/triage/reducer.h"
 #include "wire/messages.h"
 

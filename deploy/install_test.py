@@ -70,7 +70,10 @@ def test_a_campaign_runs(installed, flags):
 
 
 def test_the_dashboard_is_served(prefix, tmp_path):
-    with serve(tmp_path, prefix / "bin/opdiff") as served, urllib.request.urlopen(served.url) as page:
+    with (
+        serve(tmp_path, prefix / "bin/opdiff") as served,
+        urllib.request.urlopen(served.url) as page,
+    ):
         assert page.read() == (ROOT / "dashboards/web/index.html").read_bytes()
 
 

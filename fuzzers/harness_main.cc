@@ -160,7 +160,8 @@ class Harness {
     Entering(kReferenceBackend, &c);
     if (!focus_.Wants(c)) return false;
     Oracle oracle(std::move(c));
-    if (!CoverFeatures(oracle) || session_.triager().Avoids(oracle)) return false;
+    if (!oracle.status().ok() || session_.triager().Avoids(oracle)) return false;
+    CoverFeatures(oracle);
     if (settings_.invalid()) {
       Rng rng(cases_);
       std::optional<Case> broken = BreakOneConstraint(oracle.subject(), rng);

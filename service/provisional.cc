@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "fuzzers/triage/gist.h"
 #include "fuzzers/triage/trigger.h"
 #include "service/lifecycle.h"
 #include "service/state.h"

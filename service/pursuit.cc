@@ -7,6 +7,7 @@
 #include "backends/outcome.h"
 #include "fuzzers/triage/describe.h"
 #include "fuzzers/triage/explain.h"
+#include "fuzzers/triage/gist.h"
 #include "fuzzers/triage/shrink.h"
 #include "fuzzers/triage/trigger.h"
 #include "fuzzers/triage/variants.h"

@@ -5,6 +5,7 @@
 
 #include "backends/highway/backend.h"
 #include "backends/local.h"
+#include "backends/names.h"
 #include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"

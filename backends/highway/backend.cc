@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "backends/highway/kernel.h"
 #include "backends/local.h"
+#include "backends/names.h"
 #include "core/cores.h"
 #include "core/version.h"
 #include "kernels/parallel.h"

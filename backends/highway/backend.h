@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "backends/backend.h"
-#include "backends/names.h"  // IWYU pragma: export
 #include "core/status.h"
 
 namespace opdiff {

@@ -1,5 +1,6 @@
 #include "backends/highway/backend.h"
 
+#include "backends/names.h"
 #include "ops/case_builder.h"
 #include "ops/evaluate.h"
 #include "ops/testing/cases.h"
@@ -49,9 +50,9 @@ TEST(HighwayPool, AnEmptyBatchIsNoWorkWhateverTheKernel) {
 
 // No generator draws this version.
 TEST(HighwayGroupNormalization, ScalesEachGroupInOpset18) {
-  const Case c = OneNode("GroupNormalization",
-                         {F32({1, 4}, {1, 3, 8, 4}), F32({2}, {2, 3}), F32({2}, {0, 1})},
-                         {{"num_groups", int64_t{2}}, {"epsilon", 0.0F}}, 18);
+  const Case c =
+      OneNode("GroupNormalization", {F32({1, 4}, {1, 3, 8, 4}), F32({2}, {2, 3}), F32({2}, {0, 1})},
+              {{"num_groups", int64_t{2}}, {"epsilon", 0.0F}}, 18);
   EXPECT_THAT(MakeHighwayBackend(kHighwayBackend).value()->Run({c}, {})[0].outputs,
               testing::ElementsAre(F32({1, 4}, {-2, 2, 4, -2})));
 }

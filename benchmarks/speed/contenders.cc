@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include "backends/highway/backend.h"
+#include "backends/names.h"
 #include "kernels/parallel.h"
 #include "onnxruntime_cxx_api.h"
 #include "ops/operator.h"

@@ -7,6 +7,7 @@
 #include "backends/description.h"
 #include "backends/highway/backend.h"
 #include "backends/messages.h"
+#include "backends/names.h"
 #include "backends/private_folder.h"
 #include "opdiff/v1/backend.grpc.pb.h"
 #include "ops/case_builder.h"

@@ -23,7 +23,8 @@ std::string Versions() {
 }  // namespace
 
 void DefineVersionFlag(CommandLine& line) {
-  line.app().set_version_flag("--version", Versions, "Print the versions of opdiff and its backends");
+  line.app().set_version_flag("--version", Versions,
+                              "Print the versions of opdiff and its backends");
 }
 
 }  // namespace opdiff::cli

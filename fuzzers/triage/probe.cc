@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fuzzers/triage/gist.h"
+
 namespace opdiff {
 namespace {
 

@@ -8,7 +8,6 @@
 
 #include "absl/time/clock.h"
 #include "checker/panel.h"
-#include "fuzzers/triage/gist.h"  // IWYU pragma: export
 
 namespace opdiff {
 

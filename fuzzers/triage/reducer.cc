@@ -10,6 +10,7 @@
 #include "backends/registry.h"
 #include "fuzzers/triage/describe.h"
 #include "fuzzers/triage/explain.h"
+#include "fuzzers/triage/gist.h"
 #include "fuzzers/triage/shrink.h"
 #include "fuzzers/triage/subgraph.h"
 #include "fuzzers/triage/trigger.h"

@@ -4,6 +4,7 @@
 #include "backends/highway/kernel.h"
 #include "backends/local.h"
 #include "fuzzers/generator.h"
+#include "fuzzers/triage/gist.h"
 #include "fuzzers/triage/triager.h"
 #include "ops/testing/cases.h"
 #include "wire/messages.h"

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "fuzzers/triage/gist.h"
+
 namespace opdiff {
 namespace {
 

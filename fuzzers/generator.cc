@@ -102,9 +102,7 @@ bool Generator::Covers(const Case& c) const {
 std::optional<Case> Generator::Rebuild(Plan plan, Rng& rng) const {
   limits_.Impose(plan, rng);
   // A type, or the operator itself, may have come with a later opset.
-  for (const Step& step : plan.steps) {
-    if (step.op->domain.empty()) plan.onnx_opset = std::max(plan.onnx_opset, step.op->FirstOpset());
-  }
+  plan.onnx_opset = std::max(plan.onnx_opset, FirstOpset(plan));
   absl::StatusOr<Case> c = Build(plan, rng);
   return c.ok() && limits_.Admit(*c) ? std::optional(*std::move(c)) : std::nullopt;
 }

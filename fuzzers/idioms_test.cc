@@ -1,8 +1,8 @@
 #include "fuzzers/idioms.h"
 
+#include <algorithm>
 #include <set>
 
-#include <algorithm>
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"

@@ -1,10 +1,10 @@
 #include "fuzzers/invalid.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <set>
 
-#include <array>
 #include "ops/case_builder.h"
 
 namespace opdiff {

@@ -1,8 +1,8 @@
 #include "fuzzers/perturb.h"
 
 #include <algorithm>
-
 #include <array>
+
 #include "ops/domains.h"
 
 namespace opdiff {

@@ -1,5 +1,7 @@
 #include "fuzzers/plan.h"
 
+#include <algorithm>
+
 namespace opdiff {
 
 Plan PlanOf(const Case& c, const Evaluator& values) {
@@ -9,6 +11,14 @@ Plan PlanOf(const Case& c, const Evaluator& values) {
   }
   for (const Output& output : c.outputs) plan.outputs.push_back(output.name);
   return plan;
+}
+
+int FirstOpset(const Plan& plan) {
+  int first = 0;
+  for (const Step& step : plan.steps) {
+    if (step.op->domain.empty()) first = std::max(first, step.op->FirstOpset());
+  }
+  return first;
 }
 
 int AddSteps(const Plan& plan, CaseBuilder& builder) {

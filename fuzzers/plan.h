@@ -29,6 +29,9 @@ struct Plan {
 // The plan that rebuilds a valid case, given its values.
 Plan PlanOf(const Case& c, const Evaluator& values);
 
+// The first ONNX opset at which all of the plan's operators are generated.
+int FirstOpset(const Plan& plan);
+
 // Adds the plan's nodes. One that cannot be drawn is left out, and its consumers get a new input
 // with the values that they were hinted. Returns how many were left out.
 int AddSteps(const Plan& plan, CaseBuilder& builder);

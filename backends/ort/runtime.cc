@@ -77,7 +77,7 @@ absl::Status Explain(const Ort::Exception& error) {
       R"(\bsupport(s|ed|ing)?\b[^\n]{0,60}\bonly\b|have an implementation|)"
       // For want of a kernel it has expanded the operator's function body, which lacks the type.
       R"(Type Error: Type '[^']*' of input parameter .* is invalid|)"
-      R"(is not a registered function/op|No Op registered for|is deprecated in domain_version)"};
+      R"(is not a registered function/op|No Op registered for)"};
   std::string message = error.what();
   RE2::GlobalReplace(&message, *kSourceFolder, R"(\1)");
   absl::StripAsciiWhitespace(&message);

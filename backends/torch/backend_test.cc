@@ -77,6 +77,9 @@ TEST(Torch, DeclinesWhatPyTorchDoesNotPromise) {
       {OneNode("AveragePool", {row}, {{"kernel_shape", Ints{2}}, {"pads", Ints{1, 0}}}),
        "both ends alike"},
       {OneNode("Resize", {row, std::nullopt, F32({3}, {1, 1, 0.5})}), "round_prefer_floor"},
+      {OneNode("GridSample", {F32({1, 1, 1, 1, 1}, {1}), F32({1, 1, 1, 1, 3}, {0, 0, 0})},
+               {{"mode", "cubic"}}),
+       "only supports 4D input"},
   };
   for (const auto& [c, reason] : declined) {
     const Outcome outcome = Answer(c);

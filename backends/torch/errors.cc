@@ -8,7 +8,7 @@ namespace opdiff::aten {
 absl::Status Explain(std::string_view op, std::string_view message) {
   static const LazyRE2 kAdmission = {
       // Types without a kernel.
-      R"((?i)not implemented for|\bunsupported\b|\bnot (\w+ )?support|)"
+      R"((?i)not implemented for|\bunsupported\b|\bnot (\w+ )?support|only supports|)"
       // Values that an operator refuses.
       R"(ZeroDivisionError|cannot be converted to type .* without overflow|)"
       R"(inconsistent with step sign|Class values must be|)"

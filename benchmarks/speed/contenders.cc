@@ -1,8 +1,8 @@
 #include "benchmarks/speed/contenders.h"
 
+#include <algorithm>
 #include <memory>
 
-#include <algorithm>
 #include "backends/highway/backend.h"
 #include "backends/names.h"
 #include "kernels/parallel.h"

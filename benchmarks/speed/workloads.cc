@@ -1,8 +1,8 @@
 #include "benchmarks/speed/workloads.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "core/rng.h"
 #include "ops/operator.h"
 

@@ -1,10 +1,10 @@
 // opdiff-false-alarms: judges correct backends on generated cases. Exits with 1 on a false alarm.
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <set>
 
-#include <ctime>
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"

@@ -249,6 +249,7 @@ Edits TypeEdits(const Plan& plan) {
     }
   }
   for (const int opset : {kUsualOpset, 18, 13, 11}) {
+    if (opset < FirstOpset(plan)) continue;
     edits.push_back({absl::StrCat("at opset ", opset), [=](Plan& p) { p.onnx_opset = opset; }});
   }
   for (const InputHint& leaf : Leaves(plan)) {

@@ -1,6 +1,7 @@
 #include "fuzzers/triage/reducer.h"
 
 #include <algorithm>
+
 #include "backends/highway/kernel.h"
 #include "backends/local.h"
 #include "fuzzers/generator.h"
@@ -65,6 +66,15 @@ TEST(Reducer, ShrinksAGraphToWhatIsNecessaryAndSaysWhatThatIs) {
     EXPECT_THAT(why.passing_change(), ::testing::AnyOf("without ceil_mode", "with ceil_mode=0"));
     EXPECT_EQ(why.opinions(1).backend(), "highway");
     EXPECT_EQ(why.opinions(1).verdict(), v1::VERDICT_PASS);
+  }
+}
+
+TEST(Reducer, DoesNotShrinkToAWithdrawnVersion) {
+  const auto backend = WrongWhen([](const Call&) { return true; });
+  for (const Suspect& suspect : Failing(*backend, {"GroupNormalization"}, 1, 3)) {
+    const v1::Failure failure = Reduced(suspect, *backend);
+    EXPECT_GE(FromProto(failure.example()).value().opsets.at(kOnnxDomain), 21);
+    EXPECT_EQ(failure.finding().title(), "bad 1: GroupNormalization gives wrong values");
   }
 }
 

@@ -1,8 +1,8 @@
 #include "fuzzers/triage/traits.h"
 
 #include <algorithm>
-
 #include <array>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "ops/validate.h"
@@ -20,9 +20,10 @@ Trait OfIntegers(absl::Span<const int64_t> values) {
 // Integers that count or index something. Any other is a mode.
 bool IsQuantity(std::string_view name) {
   return absl::StrContains(name, "axis") || absl::StrContains(name, "size") ||
-         absl::c_linear_search(std::array{"group", "idx", "k", "start", "end", "batch_dims", "to",
-                                          "num_outputs", "value_int"},
-                               name);
+         name.starts_with("num_") ||
+         absl::c_linear_search(
+             std::array{"group", "idx", "k", "start", "end", "batch_dims", "to", "value_int"},
+             name);
 }
 
 Trait OfAttribute(std::string_view name, const Attribute& value) {

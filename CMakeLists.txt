@@ -29,6 +29,8 @@ include(cmake/targets.cmake)
 include(cmake/precompiled.cmake)
 
 file(GLOB components CONFIGURE_DEPENDS */CMakeLists.txt)
+# Bazel leaves a link to the project's own files.
+list(FILTER components EXCLUDE REGEX "/bazel-[^/]*/CMakeLists.txt$")
 foreach(component ${components})
   cmake_path(GET component PARENT_PATH directory)
   add_subdirectory(${directory})

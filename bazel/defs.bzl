@@ -3,7 +3,11 @@
 # The oracle's bounds rest on plain IEEE arithmetic, so the compiler may not fuse operations.
 _COPTS = ["-std=c++20", "-ffp-contract=off", "-Wno-sign-compare", "-Wno-nullability-completeness"]
 
-def opdiff_library(name, folders = ["."], srcs = None, exclude = [], copts = [], optimize = True, **kwargs):
+# Clang gives a file that it finds beside the source an absolute path, which Bazel refuses. So #embed
+# names files from the project's root.
+_EMBED_COPTS = ["--embed-dir=" + (Label("//bazel").workspace_root or "."), "-Wno-c23-extensions"]
+
+def opdiff_library(name, folders = ["."], srcs = None, exclude = [], embeds = [], copts = [], optimize = True, **kwargs):
     """A library of the files in `folders`, less tests and programs.
 
     Args:
@@ -11,6 +15,7 @@ def opdiff_library(name, folders = ["."], srcs = None, exclude = [], copts = [],
       folders: folders of this package, whose subfolders are not searched.
       srcs: sources to compile in place of all that the folders hold.
       exclude: patterns of sources that another library compiles.
+      embeds: files that the sources #embed.
       copts: further compiler flags.
       optimize: whether to compile with -O2 in every compilation mode.
       **kwargs: passed to cc_library.
@@ -23,19 +28,21 @@ def opdiff_library(name, folders = ["."], srcs = None, exclude = [], copts = [],
             exclude = ["**/*_test.cc", "**/*_main.cc"] + exclude,
         ),
         hdrs = native.glob([prefix + "*.h" for prefix in prefixes], allow_empty = True),
-        copts = _COPTS + ["-O2" if optimize else "-O0"] + copts,
+        copts = _COPTS + ["-O2" if optimize else "-O0"] + (_EMBED_COPTS if embeds else []) + copts,
+        textual_hdrs = embeds,
         linkstatic = True,
         visibility = ["//visibility:public"],
         **kwargs
     )
 
-def opdiff_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _COPTS + copts, visibility = ["//visibility:public"], **kwargs)
+def opdiff_binary(name, **kwargs):
+    native.cc_binary(name = name, copts = _COPTS + _EMBED_COPTS, visibility = ["//visibility:public"], **kwargs)
 
 def opdiff_test(name, deps, **kwargs):
     """One GoogleTest program of the package's *_test.cc files."""
     native.cc_test(
         name = name,
+        size = "small",
         srcs = native.glob(["**/*_test.cc"]),
         copts = _COPTS + ["-O0"],
         linkstatic = True,

@@ -36,6 +36,13 @@ function(opdiff_library name)
   endif()
 endfunction()
 
+# Lets a source file #embed others by their path from the project's root. The directive is C23 and
+# C++26; clang takes it in C++20 too.
+function(opdiff_embeds source)
+  set_property(SOURCE ${source} PROPERTY COMPILE_OPTIONS --embed-dir=${PROJECT_SOURCE_DIR}
+                                                         -Wno-c23-extensions)
+endfunction()
+
 # Compiles a target with ASan, UBSan and coverage counters. Its precompiled header begins with
 # cmake/prebuilt_abseil.h.
 function(opdiff_sanitize name)

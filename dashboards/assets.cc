@@ -2,9 +2,6 @@
 
 #include "absl/types/span.h"
 
-// #embed is C23 and C++26; clang takes it in C++20 too.
-#pragma clang diagnostic ignored "-Wc23-extensions"
-
 namespace opdiff::dashboard {
 namespace {
 
@@ -14,52 +11,52 @@ constexpr char kScript[] = "text/javascript; charset=utf-8";
 constexpr char kSvg[] = "image/svg+xml";
 
 constexpr unsigned char kIndex[] = {
-#embed "web/index.html"
+#embed "dashboards/web/index.html"
 };
 constexpr unsigned char kStyle[] = {
-#embed "web/style.css"
+#embed "dashboards/web/style.css"
 };
 constexpr unsigned char kIcon[] = {
-#embed "web/icon.svg"
+#embed "dashboards/web/icon.svg"
 };
 constexpr unsigned char kApi[] = {
-#embed "web/api.js"
+#embed "dashboards/web/api.js"
 };
 constexpr unsigned char kApp[] = {
-#embed "web/app.js"
+#embed "dashboards/web/app.js"
 };
 constexpr unsigned char kCampaign[] = {
-#embed "web/campaign.js"
+#embed "dashboards/web/campaign.js"
 };
 constexpr unsigned char kCampaigns[] = {
-#embed "web/campaigns.js"
+#embed "dashboards/web/campaigns.js"
 };
 constexpr unsigned char kChart[] = {
-#embed "web/chart.js"
+#embed "dashboards/web/chart.js"
 };
 constexpr unsigned char kDom[] = {
-#embed "web/dom.js"
+#embed "dashboards/web/dom.js"
 };
 constexpr unsigned char kFinding[] = {
-#embed "web/finding.js"
+#embed "dashboards/web/finding.js"
 };
 constexpr unsigned char kGraph[] = {
-#embed "web/graph.js"
+#embed "dashboards/web/graph.js"
 };
 constexpr unsigned char kList[] = {
-#embed "web/list.js"
+#embed "dashboards/web/list.js"
 };
 constexpr unsigned char kMatrix[] = {
-#embed "web/matrix.js"
+#embed "dashboards/web/matrix.js"
 };
 constexpr unsigned char kSession[] = {
-#embed "web/session.js"
+#embed "dashboards/web/session.js"
 };
 constexpr unsigned char kSubmit[] = {
-#embed "web/submit.js"
+#embed "dashboards/web/submit.js"
 };
 constexpr unsigned char kTensors[] = {
-#embed "web/tensors.js"
+#embed "dashboards/web/tensors.js"
 };
 
 struct Asset {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/version.h"
+#include "re2/re2.h"
 #include "service/explanation_text.h"
 #include "service/export_parts.h"
 #include "service/markdown.h"

@@ -14,16 +14,14 @@
 namespace opdiff {
 namespace {
 
-// #embed is C23 and C++26; clang takes it in C++20 too.
-#pragma clang diagnostic ignored "-Wc23-extensions"
 constexpr char kScript[] = {
-#embed "export_templates/repro.py.in"
+#embed "service/export_templates/repro.py.in"
     , 0};
 constexpr char kRunOrt[] = {
-#embed "export_templates/run_ort.py.in"
+#embed "service/export_templates/run_ort.py.in"
     , 0};
 constexpr char kRunOther[] = {
-#embed "export_templates/run_other.py.in"
+#embed "service/export_templates/run_other.py.in"
     , 0};
 
 constexpr char kOrtCall[] = "    return session.run(None, inputs)";

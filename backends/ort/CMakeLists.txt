@@ -5,6 +5,7 @@ find_path(ORT_INCLUDE onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/sessi
           REQUIRED)
 
 add_executable(opdiff-ort library.cc runtime.cc self_contained.cc worker_main.cc)
+opdiff_embeds(runtime.cc)
 target_include_directories(opdiff-ort SYSTEM PRIVATE ${ORT_INCLUDE})
 # The runtime is loaded and not linked, so that another build can take its place.
 target_compile_definitions(

@@ -148,9 +148,8 @@ int NewestIrVersion() {
 }
 
 std::vector<std::string> Passes() {
-#pragma clang diagnostic ignored "-Wc23-extensions"
   static constexpr char kList[] = {
-#embed "passes.txt"
+#embed "backends/ort/passes.txt"
       , 0};
   return absl::StrSplit(kList, '\n',
                         [](std::string_view line) { return !line.empty() && line[0] != '#'; });

@@ -14,16 +14,14 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// #embed is C23 and C++26; clang takes it in C++20 too.
-#pragma clang diagnostic ignored "-Wc23-extensions"
 constexpr char kBash[] = {
-#embed "../completion/opdiff.bash"
+#embed "cli/completion/opdiff.bash"
     , 0};
 constexpr char kZsh[] = {
-#embed "../completion/opdiff.zsh"
+#embed "cli/completion/opdiff.zsh"
     , 0};
 constexpr char kFish[] = {
-#embed "../completion/opdiff.fish"
+#embed "cli/completion/opdiff.fish"
     , 0};
 
 Words ValuesOf(const CLI::Option& option) {

@@ -38,12 +38,12 @@ def opdiff_library(name, folders = ["."], srcs = None, exclude = [], embeds = []
 def opdiff_binary(name, **kwargs):
     native.cc_binary(name = name, copts = _COPTS + _EMBED_COPTS, visibility = ["//visibility:public"], **kwargs)
 
-def opdiff_test(name, deps, **kwargs):
-    """One GoogleTest program of the package's *_test.cc files."""
+def opdiff_test(name, deps, folder = "**", **kwargs):
+    """One GoogleTest program of the *_test.cc files in the package, or in one of its folders."""
     native.cc_test(
         name = name,
         size = "small",
-        srcs = native.glob(["**/*_test.cc"]),
+        srcs = native.glob([folder + "/*_test.cc"]),
         copts = _COPTS + ["-O0"],
         linkstatic = True,
         deps = deps + [Label("@opdiff_env//:gmock_main")],

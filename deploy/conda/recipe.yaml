@@ -8,6 +8,10 @@ build:
     env:
       OPDIFF_BUILD: ${{ env.get("OPDIFF_BUILD") }}
     content: cmake --install "$OPDIFF_BUILD" --prefix "$PREFIX" --component opdiff
+  # The programs are built outside the recipe, so it has no host packages to trace libraries to. The
+  # tests below show that they load.
+  dynamic_linking:
+    missing_dso_allowlist: ["*"]
 
 requirements:
   run:

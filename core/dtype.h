@@ -68,33 +68,17 @@ inline constexpr DTypeSet kAllTypes = kFloats | kIntegers | DTypeSet{DType::kBoo
 
 constexpr bool IsFloat(DType type) { return kFloats.contains(type); }
 
-// Calls `f.template operator()<T>()` with the C++ type that stores an element: _Float16, __bf16,
-// float, double, bool or a fixed-width integer.
-template <typename F>
-constexpr decltype(auto) VisitStorage(DType type, F&& f) {
+// Bytes per element.
+constexpr int SizeOf(DType type) {
   // clang-format off
   switch (type) {
-    case DType::kFloat32: return f.template operator()<float>();
-    case DType::kFloat64: return f.template operator()<double>();
-    case DType::kFloat16: return f.template operator()<_Float16>();
-    case DType::kBFloat16: return f.template operator()<__bf16>();
-    case DType::kInt8: return f.template operator()<int8_t>();
-    case DType::kInt16: return f.template operator()<int16_t>();
-    case DType::kInt32: return f.template operator()<int32_t>();
-    case DType::kInt64: return f.template operator()<int64_t>();
-    case DType::kUint8: return f.template operator()<uint8_t>();
-    case DType::kUint16: return f.template operator()<uint16_t>();
-    case DType::kUint32: return f.template operator()<uint32_t>();
-    case DType::kUint64: return f.template operator()<uint64_t>();
-    case DType::kBool: return f.template operator()<bool>();
+    case DType::kBool: case DType::kInt8: case DType::kUint8: return 1;
+    case DType::kFloat16: case DType::kBFloat16: case DType::kInt16: case DType::kUint16: return 2;
+    case DType::kFloat32: case DType::kInt32: case DType::kUint32: return 4;
+    case DType::kFloat64: case DType::kInt64: case DType::kUint64: return 8;
   }
   // clang-format on
   __builtin_unreachable();
-}
-
-// Bytes per element.
-constexpr int SizeOf(DType type) {
-  return VisitStorage(type, []<typename T>() { return static_cast<int>(sizeof(T)); });
 }
 
 // NumPy's spelling: "float32", "uint8", "bool", and "bfloat16".

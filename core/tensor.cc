@@ -10,6 +10,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_join.h"
 #include "core/limits.h"
+#include "core/storage.h"
 
 namespace opdiff {
 

@@ -77,9 +77,13 @@ def test_the_dashboard_is_served(prefix, tmp_path):
         assert page.read() == (ROOT / "dashboards/web/index.html").read_bytes()
 
 
-def test_a_campaign_finds_the_bug_in_the_example_backend(installed, prefix, tmp_path):
+@pytest.mark.parametrize("c, cpp", [("clang", "clang++"), ("/usr/bin/gcc", "/usr/bin/g++")])
+def test_a_campaign_finds_the_bug_in_the_example_backend(
+    installed, prefix, tmp_path, require, c, cpp
+):
+    require(None, cpp)
     shutil.copytree(ROOT / "examples/cpp_backend", tmp_path / "toy")
-    compilers = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_CXX_COMPILER=clang++"]
+    compilers = [f"-DCMAKE_C_COMPILER={c}", f"-DCMAKE_CXX_COMPILER={cpp}"]
     run("cmake", "-GNinja", "toy", f"-DCMAKE_PREFIX_PATH={prefix}", *compilers, cwd=tmp_path)
     run("ninja", cwd=tmp_path)
     installed("fuzz", "--backends", "toy=exec:./toy-backend", "--cases", "2000", "--seed", "1")

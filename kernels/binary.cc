@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "core/storage.h"
 #include "kernels/blocks.h"
 #include "kernels/convert.h"
 #include "kernels/target.h"

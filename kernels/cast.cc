@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/storage.h"
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
 #include "kernels/target.h"

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/storage.h"
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
 #include "kernels/strided_copy.h"

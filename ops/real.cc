@@ -243,7 +243,9 @@ Real operator*(const Real& a, const Real& b) {
   Real product = ExactProduct(a, b);
   product.roundings = std::min(a.roundings + b.roundings + 1, 1 << 26);
   // A factor may be multiplied into one sum, but two sums are not multiplied out.
-  product.magnitude = std::max(a.magnitude * Largest(b), Largest(a) * b.magnitude);
+  // A magnitude is infinite if finite terms overflowed, and a zero factor still cancels those.
+  const auto scaled = [](double magnitude, double by) { return by == 0 ? 0 : magnitude * by; };
+  product.magnitude = std::max(scaled(a.magnitude, Largest(b)), scaled(b.magnitude, Largest(a)));
   if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
   const Role role = RoleOf(a, b, Role::kScaledSum);
   if (IsInfinite(b)) return WithInfiniteFactor(Finish(product, role), a);

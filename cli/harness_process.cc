@@ -1,6 +1,7 @@
 #include "cli/harness_process.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <utility>
@@ -52,10 +53,12 @@ absl::Status HarnessProcess::Start() {
     std::filesystem::remove(folder_ / file);
   }
   const bool first = !std::exchange(started_before_, true);
-  if (first && !seed_list_.empty())
+  if (first && !seed_list_.empty()) {
     ABSL_RETURN_IF_ERROR(WriteFile(folder_ / scratch::kSeedList, seed_list_));
+  }
   seed_ = Rng(seed_).Bits();
   std::vector<std::string> command = command_;
+  command.push_back(absl::StrCat("--parent=", getpid()));
   command.push_back(absl::StrCat("--scratch=", folder_.string()));
   command.push_back(absl::StrCat("--seed=", static_cast<uint32_t>(seed_) | 1));
   if (!first) command.emplace_back("--afresh");

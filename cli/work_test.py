@@ -119,6 +119,13 @@ def test_sigkill_leaves_no_folder_and_no_orphan(opdiff, cluster, monkeypatch, co
         assert os.listdir(temporary) == []
 
 
+def test_a_harness_ends_if_its_worker_died_while_it_loaded(tmp_path):
+    gone = subprocess.Popen(["true"])
+    gone.wait()
+    harness = subprocess.run(["opdiff-fuzz", f"--parent={gone.pid}"], cwd=tmp_path, timeout=60)
+    assert harness.returncode == -signal.SIGKILL
+
+
 def test_kills_at_random_lose_and_double_nothing(tmp_path):
     summary, problems = kill_at_random.run(tmp_path, kills=12, seed=1)
     assert problems == [], summary

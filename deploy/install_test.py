@@ -4,11 +4,11 @@ import json
 import re
 import shutil
 import subprocess
-import tomllib
 import urllib.request
 from pathlib import Path
 
 import pytest
+import tomllib
 
 from dashboards.testing import serve
 

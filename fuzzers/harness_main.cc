@@ -34,6 +34,7 @@ ABSL_FLAG(std::string, ca, "", "The certificates to trust, if the server speaks 
 ABSL_FLAG(int64_t, campaign, 0, "The campaign's id, which gives its settings");
 ABSL_FLAG(std::vector<std::string>, backends, {}, "How to reach the campaign's backends");
 ABSL_FLAG(std::string, scratch, "", "The folder of fuzzers/scratch.h");
+ABSL_FLAG(int, parent, 0, "The worker's process id; the harness ends with that process");
 ABSL_FLAG(std::string, worker, "", "Whom the server credits with the cases");
 ABSL_FLAG(bool, patient, false, "Reports less often, and waits for a server whose disk is full");
 ABSL_FLAG(bool, afresh, false, "Starts from no seeds and no stored inputs");
@@ -353,6 +354,8 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, RequestStop);
   std::signal(SIGUSR1, [](int) { winding_down = true; });
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // No signal comes for a worker that died before that call.
+  if (getppid() != absl::GetFlag(FLAGS_parent)) std::raise(SIGKILL);
   const std::filesystem::path folder = absl::GetFlag(FLAGS_scratch);
   harness = new Harness(folder);
 

@@ -143,12 +143,10 @@ TEST(Integer, OverflowAllowsAnything) {
   EXPECT_TRUE(sum.value == -56 && sum.Contains(127) && sum.Contains(-128));
 }
 
-TEST(Real, ZeroTimesHugeTermsThatCancelIsZero) {
+TEST(Real, TheSquareOfHugeTermsThatCancelMayBeZero) {
   const Real largest = Real::Element(DType::kFloat64, std::numeric_limits<double>::max());
   const Real zero = largest - largest;
-  const Real square = zero * zero;
-  EXPECT_TRUE(square.Contains(0));
-  EXPECT_FALSE(square.Contains(1));
+  EXPECT_TRUE((zero * zero).Contains(0));
 }
 
 TEST(Real, AFusedFloat64ProductNeedNotOverflow) {

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "ops/draw.h"
 #include "ops/families/conversions.h"
 #include "ops/families/groups.h"
 #include "ops/families/interpolation.h"
+#include "ops/families/moments.h"
 #include "ops/operator.h"
 
 namespace opdiff {
@@ -54,11 +54,6 @@ std::optional<Curve> CurveOf(const Call& call) {
   const std::string mode = call.String("mode");
   if (mode == "nearest") return std::nullopt;
   return Curve{mode.ends_with("cubic"), kCubicA};
-}
-
-absl::Status CheckChoice(const Call& call, const char* name, const std::vector<std::string>& set) {
-  if (absl::c_linear_search(set, call.String(name))) return absl::OkStatus();
-  return Invalid(name, " is '", call.String(name), "'; expected one of ", absl::StrJoin(set, ", "));
 }
 
 absl::StatusOr<TensorTypes> Infer(const Call& call) {
@@ -131,9 +126,7 @@ class Axis {
  private:
   Real InPixels(const Real& given) const {
     const DType dtype = format_.dtype;
-    const Real g = given.dtype() == dtype
-                       ? given
-                       : Real::Between(dtype, given.value, given.lo, given.hi, given.nan);
+    const Real g = InType(dtype, given);
     const Real span = Real::Constant(dtype, static_cast<double>(length_ - (corners_ ? 1 : 0)) / 2);
     const Real x = (g + Real::Element(dtype, 1)) * span - Real::Element(dtype, corners_ ? 0 : 0.5);
     // PyTorch reflects the coordinate, not the index, in up to four more steps.

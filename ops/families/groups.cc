@@ -1,5 +1,8 @@
 #include "ops/families/groups.h"
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+
 namespace opdiff {
 
 AxisMask AxisRange(int rank, int first, int end) {
@@ -35,6 +38,13 @@ absl::Status CheckFlags(const Call& call, absl::Span<const std::string_view> nam
     if (flag != 0 && flag != 1) return Undefined(name, " is ", flag, "; only 0 and 1 are defined");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckChoice(const Call& call, std::string_view name,
+                         absl::Span<const std::string> choices) {
+  if (!call.Has(name) || absl::c_linear_search(choices, call.String(name))) return absl::OkStatus();
+  return Invalid(name, " is '", call.String(name), "'; expected one of ",
+                 absl::StrJoin(choices, ", "));
 }
 
 }  // namespace opdiff

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -45,5 +46,9 @@ class Groups {
 
 // Undefined unless each of these attributes is 0 or 1.
 absl::Status CheckFlags(const Call& call, absl::Span<const std::string_view> names);
+
+// Invalid if the node has this attribute, and it is none of the choices.
+absl::Status CheckChoice(const Call& call, std::string_view name,
+                         absl::Span<const std::string> choices);
 
 }  // namespace opdiff

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_join.h"
 #include "ops/draw.h"
+#include "ops/families/groups.h"
 #include "ops/families/resize_geometry.h"
 #include "ops/families/resize_sampling.h"
 #include "ops/operator.h"
@@ -39,12 +39,6 @@ Names Modes(int opset) {
 }
 Names NearestModes() { return {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}; }
 Names Policies() { return {"stretch", "not_larger", "not_smaller"}; }
-
-absl::Status CheckChoice(const Call& call, std::string_view name, const Names& choices) {
-  if (!call.Has(name) || absl::c_linear_search(choices, call.String(name))) return absl::OkStatus();
-  return Invalid(name, " is '", call.String(name), "'; expected one of ",
-                 absl::StrJoin(choices, ", "));
-}
 
 absl::StatusOr<TensorTypes> Infer(const Call& call) {
   ABSL_RETURN_IF_ERROR(CheckChoice(call, "mode", Modes(call.opset())));

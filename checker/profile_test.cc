@@ -24,18 +24,6 @@ bool Allows(const Precision& precision, const Case& c, double value) {
 Case Product(double a, double b) { return OneNode("MatMul", {F32({1}, {a}), F32({1}, {b})}); }
 Case Sum(double a, double b) { return OneNode("ReduceSum", {F32({2}, {a, b})}); }
 
-// The case with one more node, which takes its output first.
-Case Then(Case c, const std::string& op, std::vector<Tensor> operands = {}, Attributes with = {}) {
-  Node node = {kOnnxDomain, op, {c.outputs[0].name}, {op}, std::move(with)};
-  for (Tensor& operand : operands) {
-    node.inputs.push_back(absl::StrCat(op, node.inputs.size()));
-    c.constants.push_back({node.inputs.back(), std::move(operand)});
-  }
-  c.nodes.push_back(std::move(node));
-  c.outputs = {{op}};
-  return c;
-}
-
 Opinion Says(const std::string& family, Tensor output, const Precision& precision = {}) {
   return {{.name = family, .family = family, .precision = precision},
           {.outputs = {std::move(output)}}};

@@ -150,6 +150,11 @@ Real WithInfiniteFactor(Real result, const Real& x) {
 // Folding a scale into weights, as optimisers do, can overflow where the graph as written does not.
 Real FinishRegrouped(const Real& chain, Role role) {
   Real x = Finish(chain, role);
+  if (x.weight > x.format->max) {
+    // An infinite weight makes its term an infinity of either sign or NaN, however small it was.
+    if (x.lo < kInf && x.hi > -kInf) return Real::Anything(x.dtype(), x.value);
+    x.nan = true;
+  }
   if (x.roundings < 2 || x.reach <= x.format->max || !Finite(x)) return x;
   if (x.Contains(0) || x.magnitude > 1.25 * Smallest(x)) return Real::Anything(x.dtype(), x.value);
   Include(x, std::copysign(kInf, x.lo));
@@ -199,6 +204,7 @@ Real Hull(const Real& a, const Real& b) {
   x.grain = x.point() ? std::min(a.grain, b.grain) : 0;
   x.slack = std::min(a.slack, b.slack);
   x.reach = std::max(a.reach, b.reach);
+  x.weight = std::max(a.weight, b.weight);
   return x;
 }
 
@@ -209,6 +215,7 @@ Real Settled(const Real& x) {
   settled.grain = x.point() ? Grain(x.lo) : 0;
   settled.slack = 0;
   settled.reach = std::max(settled.magnitude, 1.0);
+  settled.weight = 0;
   return settled;
 }
 
@@ -223,6 +230,12 @@ Real Widened(const Real& x, double error) {
   return wide;
 }
 
+double LargestWeight(absl::Span<const Real> weights) {
+  double largest = 0;
+  for (const Real& w : weights) largest = std::max(largest, std::min(Largest(w), w.format->max));
+  return largest;
+}
+
 Real operator+(const Real& a, const Real& b) {
   Real sum = Corners(a, b, [](double x, double y) { return x + y; });
   sum.roundings = a.roundings + b.roundings + 1;
@@ -230,6 +243,7 @@ Real operator+(const Real& a, const Real& b) {
   sum.grain = std::min(a.grain, b.grain);
   sum.slack = a.slack + b.slack;
   sum.reach = std::max(a.reach, b.reach);
+  sum.weight = std::max(a.weight, b.weight);
   // A float64 product overflowed here, but need not with fused multiply-add.
   if (sum.only_nan() && std::isinf(sum.magnitude) && !a.only_nan() && !b.only_nan()) {
     return Real::Anything(a.dtype(), sum.value);
@@ -246,11 +260,12 @@ Real operator*(const Real& a, const Real& b) {
   // A magnitude is infinite if finite terms overflowed, and a zero factor still cancels those.
   const auto scaled = [](double magnitude, double by) { return by == 0 ? 0 : magnitude * by; };
   product.magnitude = std::max(scaled(a.magnitude, Largest(b)), scaled(b.magnitude, Largest(a)));
+  product.weight = std::max(scaled(a.weight, Largest(b)), scaled(b.weight, Largest(a)));
   if (Finite(a) && Finite(b)) product.slack = a.slack * Smallest(b) + b.slack * Smallest(a);
-  const Role role = RoleOf(a, b, Role::kScaledSum);
-  if (IsInfinite(b)) return WithInfiniteFactor(Finish(product, role), a);
-  if (IsInfinite(a)) return WithInfiniteFactor(Finish(product, role), b);
-  return FinishRegrouped(product, role);
+  product = FinishRegrouped(product, RoleOf(a, b, Role::kScaledSum));
+  if (IsInfinite(b)) return WithInfiniteFactor(product, a);
+  if (IsInfinite(a)) return WithInfiniteFactor(product, b);
+  return product;
 }
 
 Real operator/(const Real& a, const Real& b) {
@@ -270,6 +285,7 @@ Real operator/(const Real& a, const Real& b) {
   quotient.roundings = before == 0 ? 1 : before + 2;
   quotient.magnitude = std::isinf(Smallest(b)) ? 0 : a.magnitude / Smallest(b);
   quotient.reach = a.reach / std::min(Smallest(b), 1.0);
+  quotient.weight = std::isinf(Smallest(b)) ? 0 : a.weight / Smallest(b);
   if (IsPowerOfTwo(b) || a.grain == kInf) quotient.grain = a.grain / Smallest(b);
   if (Finite(b)) quotient.slack = a.slack / Largest(b);
   if (before > 0 && Largest(b) * a.format->min_normal > 1) {
@@ -400,6 +416,8 @@ Real RealSum::Total() const {
   const Role role = unscaled_ > 0 ? Role::kScaledSum : Role::kSum;
   if (unscaled_ <= total.format->max) return Finish(total, role);
   total.reach = unscaled_;
+  // Terms that a zero factor cancels were not counted, though they overflow without it.
+  total.roundings = std::max(total.roundings, 2);
   return FinishRegrouped(total, role);
 }
 

@@ -32,6 +32,7 @@ struct Real {
   double grain = 0;       // A power of two that divides every term, or 0.
   double slack = 0;       // How much of [lo, hi] is already allowance for the chain.
   double reach = 1;       // The largest finite product of some of its factors, at least 1.
+  double weight = 0;      // The largest weight of its Conv or MatMul, times the later factors.
 
   // An element of a tensor. A subnormal one may be read as zero.
   static Real Element(DType dtype, double value);
@@ -60,6 +61,9 @@ Real Settled(const Real& x);
 
 // Also allows anything within `error`.
 Real Widened(const Real& x, double error);
+
+// The `weight` of a product with these weights, into which an optimiser may fold a later scale.
+double LargestWeight(absl::Span<const Real> weights);
 
 // One operation on settled operands must be correctly rounded. Within a longer chain, a division
 // may also be a multiplication by the reciprocal.

@@ -39,6 +39,12 @@ void SumWindows(const Call& call, const Bounded& y, const Window& window,
   for (int64_t i = 0; i < std::ssize(w); ++i) {
     if (MayBeNonFinite(w[i])) ++non_finite[i / (depth * kernel)];
   }
+  std::vector<double> largest(filters);
+  if constexpr (std::is_same_v<Number, Real>) {
+    for (int64_t m = 0; m < filters; ++m) {
+      largest[m] = LargestWeight(absl::MakeSpan(w).subspan(m * depth * kernel, depth * kernel));
+    }
+  }
   for (int64_t position = 0; position < positions && !Allowance::Interrupted(); ++position) {
     const std::vector<Tap> taps = window.Taps(position);
     for (int64_t plane = 0; plane < y.dim(0) * filters && !Allowance::Interrupted(); ++plane) {
@@ -55,8 +61,11 @@ void SumWindows(const Call& call, const Bounded& y, const Window& window,
       }
       if (bias != nullptr) sum.Add(bias->Get<Number>(m));
       Number total = sum.Total();
-      // A direct convolution skips the padding, and im2col multiplies its zeros: 0 × inf is NaN.
-      if constexpr (std::is_same_v<Number, Real>) total.nan |= non_finite_on_padding > 0;
+      if constexpr (std::is_same_v<Number, Real>) {
+        // A direct convolution skips the padding, and im2col multiplies its zeros: 0 × inf is NaN.
+        total.nan |= non_finite_on_padding > 0;
+        total.weight = largest[m];
+      }
       emit(plane * positions + position, total);
     }
   }

@@ -22,18 +22,6 @@ Tensor Scalar(DType dtype, double value) { return Tensor::FromFloats(dtype, {}, 
 Attributes To(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
 Bounded CastOf(const Tensor& x, DType to) { return Expected(OneNode("Cast", {x}, To(to))); }
 
-// The case with one more node, which takes its output and gives the new one.
-Case Then(Case c, const std::string& op, Attributes attributes = {}) {
-  Node node = c.nodes.back();
-  node.op = op;
-  node.inputs = node.outputs;
-  node.outputs[0] += "_next";
-  node.attributes = std::move(attributes);
-  c.outputs[0].name = node.outputs[0];
-  c.nodes.push_back(node);
-  return c;
-}
-
 // The answer is exact, and nothing else is legal.
 void ExpectExactly(const Case& c, const Tensor& answer) {
   const Bounded y = Expected(c);
@@ -90,8 +78,8 @@ TEST(Cast, LeavesOnlyTheElementsOutOfRangeUndefined) {
 
 TEST(Cast, AChainMayNotSkipItsNarrowStep) {
   const Tensor x = F32({}, {1 + 0x1p-12});
-  ExpectExactly(Then(OneNode("Cast", {x}, To(kFloat16)), "Cast", To(kFloat32)), F32({}, {1}));
-  ExpectExactly(Then(OneNode("Cast", {F32({}, {0.25})}, To(kInt32)), "Cast", To(kBool)),
+  ExpectExactly(Then(OneNode("Cast", {x}, To(kFloat16)), "Cast", {}, To(kFloat32)), F32({}, {1}));
+  ExpectExactly(Then(OneNode("Cast", {F32({}, {0.25})}, To(kInt32)), "Cast", {}, To(kBool)),
                 Scalar(kBool, 0));
 }
 

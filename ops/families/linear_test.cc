@@ -50,6 +50,24 @@ TEST(MatMul, RefusesAnErrorOfOneInTenThousand) {
   EXPECT_THAT(Illegal(c, {One(0.80008)}), Not(IsEmpty()));
 }
 
+// As ONNX Runtime's MatMul_BatchNormalization_Fusion does.
+TEST(MatMul, AWeightMayOverflowWithALaterScaleAndOutweighOtherTerms) {
+  const Case product =
+      OneNode("MatMul", {F32({1, 2}, {0x1p-126, -100}), F32({2, 1}, {0x1p127, 1})});
+  EXPECT_THAT(Illegal(Then(product, "Mul", {One(2)}), {One(INFINITY)}), IsEmpty());
+  EXPECT_THAT(Illegal(Then(product, "Div", {One(0.5)}), {One(INFINITY)}), IsEmpty());
+  EXPECT_TRUE(Expected(Then(product, "Mul", {One(1.5)})).Decisive(0));
+}
+
+// As ONNX Runtime's MatMulScaleFusion does.
+TEST(MatMul, MayOverflowBeforeAZeroScale) {
+  const auto scaled = [](double weight) {
+    return Then(OneNode("Div", {One(2), One(INFINITY)}), "MatMul", {One(weight)});
+  };
+  EXPECT_THAT(Illegal(scaled(0x1p127), {One(NAN)}), IsEmpty());
+  EXPECT_THAT(Illegal(scaled(0x1p126), {One(NAN)}), Not(IsEmpty()));
+}
+
 TEST(MatMul, NamesTheBrokenRule) {
   EXPECT_THAT(Refusal(OneNode("MatMul", {Zeros({2, 3}), Zeros({2, 3})})),
               HasSubstr("inner lengths are 3 and 2"));

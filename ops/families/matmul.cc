@@ -99,7 +99,13 @@ absl::Status MatMul(const Call& call, const Operands& io) {
   VisitNumber(y.dtype(), [&]<typename Number>() {
     const std::vector<Number> a = io.in(0).All<Number>();
     const std::vector<Number> b = io.in(1).All<Number>();
-    for (int64_t i = 0; i < y.size(); ++i) y.Set(i, Dot(p, a, b, y.dtype(), i));
+    [[maybe_unused]] double largest = 0;
+    if constexpr (std::is_same_v<Number, Real>) largest = LargestWeight(b);
+    for (int64_t i = 0; i < y.size(); ++i) {
+      Number sum = Dot(p, a, b, y.dtype(), i);
+      if constexpr (std::is_same_v<Number, Real>) sum.weight = largest;
+      y.Set(i, sum);
+    }
   });
   return absl::OkStatus();
 }

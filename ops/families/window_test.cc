@@ -58,6 +58,23 @@ TEST(Conv, MaySkipOrMultiplyPaddingUnderAnInfiniteWeight) {
   EXPECT_NE(Illegal(c, {Row({0, INFINITY})}), "");
 }
 
+// As ONNX Runtime's ConvMulFusion and ConvBNFusion do.
+TEST(Conv, AWeightMayOverflowWithALaterScale) {
+  const Case infinite = OneNode("Conv", {Row({1, 0}), Row({INFINITY, 0x1p127})});
+  const auto scaled = [&](double scale) { return Then(infinite, "Mul", {Row({scale})}); };
+  EXPECT_EQ(Illegal(scaled(2), {Row({NAN})}), "");
+  EXPECT_NE(Illegal(scaled(2), {Row({0x1p127})}), "");
+  EXPECT_NE(Illegal(scaled(1.5), {Row({NAN})}), "");
+
+  const Case padded = OneNode("Conv", {Row({1}), Row({0x1p127, 1})}, {{"pads", Dims{1, 0}}});
+  const auto normalised = [&](double scale) {
+    const Tensor one = F32({1}, {1});
+    return Then(padded, "BatchNormalization", {F32({1}, {scale}), one, one, one});
+  };
+  EXPECT_EQ(Illegal(normalised(4), {Row({NAN})}), "");
+  EXPECT_NE(Illegal(normalised(1), {Row({NAN})}), "");
+}
+
 TEST(Conv, CatchesASmallRelativeError) {
   const Case c = OneNode("Conv", {Row({0.1, 0.2, 0.3}), Row({0.7, 0.9, 1.1})});
   EXPECT_EQ(Illegal(c, {Row({0.58})}), "");

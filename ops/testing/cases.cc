@@ -35,6 +35,17 @@ Case OneNode(std::string_view op, const std::vector<std::optional<Tensor>>& inpu
   return c;
 }
 
+Case Then(Case c, const std::string& op, std::vector<Tensor> operands, Attributes with) {
+  Node node = {kOnnxDomain, op, {c.outputs[0].name}, {op}, std::move(with)};
+  for (Tensor& operand : operands) {
+    node.inputs.push_back(absl::StrCat(op, node.inputs.size()));
+    c.constants.push_back({node.inputs.back(), std::move(operand)});
+  }
+  c.nodes.push_back(std::move(node));
+  c.outputs = {{op}};
+  return c;
+}
+
 Bounded Expected(const Case& c, size_t output) {
   const absl::StatusOr<Evaluator> values = Evaluate(c);
   if (values.ok()) return *values->Find(c.outputs[output].name);

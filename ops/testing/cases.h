@@ -19,6 +19,9 @@ Tensor I64(Dims dims, absl::Span<const int64_t> values);
 Case OneNode(std::string_view op, const std::vector<std::optional<Tensor>>& inputs,
              Attributes attributes = {}, int opset = 0, int outputs = 1);
 
+// The case with one more node, which takes its output first.
+Case Then(Case c, const std::string& op, std::vector<Tensor> operands = {}, Attributes with = {});
+
 // An output of a valid case, by the reference. Fails the test if the case is not valid.
 Bounded Expected(const Case& c, size_t output = 0);
 

@@ -401,6 +401,7 @@ void RealSum::Add(const Real& term) {
 
 void RealSum::AddProduct(const Real& a, const Real& b) {
   const Real product = ExactProduct(a, b);
+  underflowed_ |= product.value == 0 && a.value != 0 && b.value != 0;
   if (std::isinf(Largest(a) * Largest(b))) total_.magnitude = kInf;
   Accumulate(product, std::min(a.roundings + b.roundings, kMovableRoundings) + 1);
   if (a.roundings + b.roundings > 0) unscaled_ += product.reach;
@@ -413,9 +414,13 @@ Real RealSum::Total() const {
   if (std::isinf(total_.magnitude)) return Real::Anything(total_.dtype(), total_.value);
   Real total = total_;
   total.roundings = std::max(terms_ - 1 + term_roundings_, 1);
+  // A float64 product that vanished here can still tip a tie in a fused multiply-add.
+  if (underflowed_ && terms_ > 0) ++total.roundings;
   const Role role = unscaled_ > 0 ? Role::kScaledSum : Role::kSum;
   if (unscaled_ <= total.format->max) return Finish(total, role);
   total.reach = unscaled_;
+  // An unscaled term may overflow against one that is infinite.
+  total.nan = true;
   // Terms that a zero factor cancels were not counted, though they overflow without it.
   total.roundings = std::max(total.roundings, 2);
   return FinishRegrouped(total, role);

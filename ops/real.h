@@ -114,6 +114,7 @@ class RealSum {
   int32_t term_roundings_ = 0;
   // Σ reach of the terms whose factors may move out of the sum.
   double unscaled_ = 0;
+  bool underflowed_ = false;
 };
 
 // For code that serves both kinds of number: `SumOf<Number> sum(dtype)`.

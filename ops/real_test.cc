@@ -113,6 +113,16 @@ TEST(RealSum, AFusedProductNeedNotOverflowAgainstAnInfinity) {
   EXPECT_TRUE(sum.Total().Contains(NAN));
 }
 
+TEST(RealSum, AFusedProductNeedNotUnderflow) {
+  const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
+  constexpr double kLeast = std::numeric_limits<double>::denorm_min();
+  RealSum sum(DType::kFloat64);
+  sum.AddProduct(element(kLeast), element(1));
+  sum.AddProduct(element(kLeast), element(0.5));
+  EXPECT_TRUE(sum.Total().Contains(std::fma(kLeast, 0.5, kLeast)));
+  EXPECT_FALSE(sum.Total().Contains(1e-300));
+}
+
 // As when a Mul is folded into the weights of a Conv.
 TEST(RealSum, AnInfiniteFactorMayMoveIn) {
   RealSum sum(DType::kFloat32);

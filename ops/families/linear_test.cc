@@ -59,13 +59,22 @@ TEST(MatMul, AWeightMayOverflowWithALaterScaleAndOutweighOtherTerms) {
   EXPECT_TRUE(Expected(Then(product, "Mul", {One(1.5)})).Decisive(0));
 }
 
-// As ONNX Runtime's MatMulScaleFusion does.
+// This and the next, as ONNX Runtime's MatMulScaleFusion does.
 TEST(MatMul, MayOverflowBeforeAZeroScale) {
   const auto scaled = [](double weight) {
     return Then(OneNode("Div", {One(2), One(INFINITY)}), "MatMul", {One(weight)});
   };
   EXPECT_THAT(Illegal(scaled(0x1p127), {One(NAN)}), IsEmpty());
   EXPECT_THAT(Illegal(scaled(0x1p126), {One(NAN)}), Not(IsEmpty()));
+}
+
+TEST(MatMul, MayOverflowAgainstAnInfinityBeforeAScale) {
+  const auto scaled = [](double weight) {
+    const Case halved = OneNode("Mul", {F32({1, 2}, {-0x1p127, 1}), One(0.5)});
+    return Then(halved, "MatMul", {F32({2, 1}, {weight, INFINITY})});
+  };
+  EXPECT_THAT(Illegal(scaled(2), {One(NAN)}), IsEmpty());
+  EXPECT_THAT(Illegal(scaled(1), {One(NAN)}), Not(IsEmpty()));
 }
 
 TEST(MatMul, NamesTheBrokenRule) {

@@ -12,6 +12,7 @@ namespace opdiff {
 namespace {
 
 Real Single(double value) { return Real::Element(DType::kFloat32, static_cast<float>(value)); }
+Real Double(double value) { return Real::Element(DType::kFloat64, value); }
 
 TEST(Real, OneOperationIsCorrectlyRounded) {
   const Real quotient = Single(1) / Single(3);
@@ -44,8 +45,7 @@ TEST(Real, AScaleFoldedIntoWeightsMayOverflow) {
 }
 
 TEST(Real, TermsThatOverflowOnlyTogetherVanishOverInfinity) {
-  const auto wide = [](double value) { return Real::Element(DType::kFloat64, value); };
-  EXPECT_TRUE(((wide(1.5e308) - wide(1e308)) / wide(INFINITY)).Contains(0));
+  EXPECT_TRUE(((Double(1.5e308) - Double(1e308)) / Double(INFINITY)).Contains(0));
 }
 
 TEST(Real, EitherSideOfAStepIsLegal) {
@@ -94,31 +94,28 @@ TEST(RealSum, MayOverflowAgainstTheSignOfAHugeProduct) {
 }
 
 TEST(RealSum, AFusedProductNeedNotOverflowThoughAFactorMayHave) {
-  const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
   constexpr double kMax = std::numeric_limits<double>::max();
-  const Real factor = Hull(element(kMax), element(INFINITY));
+  const Real factor = Hull(Double(kMax), Double(INFINITY));
   RealSum sum(DType::kFloat64);
-  sum.Add(element(-INFINITY));
-  sum.AddProduct(factor, element(2));
+  sum.Add(Double(-INFINITY));
+  sum.AddProduct(factor, Double(2));
   EXPECT_TRUE(sum.Total().Contains(std::fma(kMax, 2, -INFINITY)));
-  EXPECT_TRUE((element(-INFINITY) + factor * element(2)).Contains(std::fma(kMax, 2, -INFINITY)));
+  EXPECT_TRUE((Double(-INFINITY) + factor * Double(2)).Contains(std::fma(kMax, 2, -INFINITY)));
 }
 
 TEST(RealSum, AFusedProductNeedNotOverflowAgainstAnInfinity) {
-  const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
   RealSum sum(DType::kFloat64);
-  sum.Add(element(INFINITY));
-  sum.AddProduct(element(1e308), element(-8));
+  sum.Add(Double(INFINITY));
+  sum.AddProduct(Double(1e308), Double(-8));
   EXPECT_TRUE(sum.Total().Contains(std::fma(1e308, -8, INFINITY)));
   EXPECT_TRUE(sum.Total().Contains(NAN));
 }
 
 TEST(RealSum, AFusedProductNeedNotUnderflow) {
-  const auto element = [](double x) { return Real::Element(DType::kFloat64, x); };
   constexpr double kLeast = std::numeric_limits<double>::denorm_min();
   RealSum sum(DType::kFloat64);
-  sum.AddProduct(element(kLeast), element(1));
-  sum.AddProduct(element(kLeast), element(0.5));
+  sum.AddProduct(Double(kLeast), Double(1));
+  sum.AddProduct(Double(kLeast), Double(0.5));
   EXPECT_TRUE(sum.Total().Contains(std::fma(kLeast, 0.5, kLeast)));
   EXPECT_FALSE(sum.Total().Contains(1e-300));
 }
@@ -154,14 +151,14 @@ TEST(Integer, OverflowAllowsAnything) {
 }
 
 TEST(Real, TheSquareOfHugeTermsThatCancelMayBeZero) {
-  const Real largest = Real::Element(DType::kFloat64, std::numeric_limits<double>::max());
+  const Real largest = Double(std::numeric_limits<double>::max());
   const Real zero = largest - largest;
   EXPECT_TRUE((zero * zero).Contains(0));
 }
 
 TEST(Real, AFusedFloat64ProductNeedNotOverflow) {
-  const Real huge = Real::Element(DType::kFloat64, 1e300);
-  const Real infinity = Real::Element(DType::kFloat64, INFINITY);
+  const Real huge = Double(1e300);
+  const Real infinity = Double(INFINITY);
   EXPECT_TRUE((infinity - huge * huge).Contains(std::fma(-1e300, 1e300, INFINITY)));
   EXPECT_TRUE((infinity - infinity * huge).only_nan());
 }

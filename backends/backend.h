@@ -30,6 +30,10 @@ struct Outcome {
   std::string detail;
   // Unsupported only because it is too large for a backend of this process.
   bool past_limit = false;
+  // What the backend says that the case reached in it, such as edges of its code.
+  std::vector<uint64_t> features;
+  // What it did with each of the session's earlier feeds, if it has said.
+  std::vector<Outcome> earlier;
 };
 
 struct BackendInfo {
@@ -43,6 +47,7 @@ struct BackendInfo {
   // The optimiser passes that RunOptions can disable.
   std::vector<std::string> passes;
   Precision precision;
+  SessionAbilities sessions;
 };
 
 // How far a runtime may rewrite a graph before it runs it.
@@ -56,6 +61,8 @@ struct RunOptions {
   double patience = 1;
   // Once this returns true, the remaining cases are given up as unavailable.
   std::function<bool()> cancelled;
+  // Asks for Outcome::features, which may slow a backend.
+  bool want_features = false;
 };
 
 // All methods are thread-safe.

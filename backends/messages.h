@@ -27,4 +27,9 @@ RunOptions OptionsOf(const v1::RunRequest& request);
 
 absl::StatusOr<std::vector<NamedTensor>> InputsOf(const v1::ModelCase& message);
 
+// Without symbols, which are in the model.
+absl::StatusOr<Session> SessionOf(const v1::ModelCase& message);
+
+v1::DescribeResponse::Sessions ToProto(const SessionAbilities& abilities);
+
 }  // namespace opdiff

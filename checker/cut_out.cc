@@ -35,6 +35,9 @@ Case Cutter::Cut(absl::Span<const size_t> nodes,
       if (!consumed.contains(name) || outputs_.contains(name)) part.outputs.push_back({name});
     }
   }
+  part.session = case_.session;
+  part.session.earlier_feeds.clear();
+  part.session = FitSession(std::move(part.session), part.inputs);
   return part;
 }
 

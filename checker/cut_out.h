@@ -19,7 +19,8 @@ class Cutter {
   // Makes a case of the nodes at the given positions, which must be ascending. A value that they
   // take from the rest of the graph becomes an input holding the tensor that `value` returns, or a
   // constant if it was computed from constants alone. The outputs are the results that none of
-  // these nodes consumes, and those that were outputs already.
+  // these nodes consumes, and those that were outputs already. It has the session of the whole, but
+  // no earlier feeds.
   Case Cut(absl::Span<const size_t> nodes,
            absl::FunctionRef<Tensor(const std::string&)> value) const;
 

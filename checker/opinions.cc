@@ -90,7 +90,7 @@ void JudgeAll(const Oracle& oracle, std::vector<Opinion>& opinions, Judges judge
     const bool recorded = opinion.backend.name == kRecordedBackend;
     const Tolerance tolerance = recorded ? oracle.subject().recorded_tolerance : Tolerance{};
     opinion.judgement = oracle.JudgeByBounds(precision, opinion.outcome, tolerance);
-    if (judges == Judges::kBoth) {
+    if (judges == Judges::kBoth || absl::IsResourceExhausted(oracle.status())) {
       by_profile[precision].push_back({&opinion.outcome, tolerance, &opinion.judgement});
     }
   }

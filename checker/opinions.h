@@ -18,7 +18,8 @@ struct Opinion {
 
 enum class Judges : uint8_t {
   kBoth,
-  // The bounds alone, without the estimate. For generated cases, which are small and very many.
+  // The estimate only for a case that is too large for bounds. For generated cases, which are very
+  // many.
   kBounds,
 };
 

@@ -8,6 +8,7 @@
 #include "checker/compare.h"
 #include "checker/draws.h"
 #include "checker/judges.h"
+#include "checker/stand_ins.h"
 #include "ops/control/operators.h"
 #include "ops/profile.h"
 #include "ops/validate.h"
@@ -70,6 +71,25 @@ Oracle::Oracle(Case c, Budget budget, const Precision& precision)
   if (!values.ok()) return;
   values_ = *std::move(values);
   expected_ = OutputsOf(case_, values_);
+}
+
+Oracle::Oracle(Case c, Evaluator values)
+    : case_(std::move(c)),
+      values_(std::move(values)),
+      expected_(OutputsOf(case_, values_)),
+      questions_(values_.questions()) {}
+
+Oracle Oracle::InSession(Session session) const {
+  Oracle other = *this;
+  other.case_.session = std::move(session);
+  return other;
+}
+
+bool Oracle::has_values() const {
+  if (absl::IsResourceExhausted(status_) && !std::exchange(sought_stand_ins_, true)) {
+    stand_ins_ = StandInValues(case_);
+  }
+  return status_.ok() || stand_ins_.has_value();
 }
 
 Oracle Oracle::Under(const Precision& precision) const {

@@ -28,6 +28,12 @@ class Oracle {
  public:
   explicit Oracle(Case c, Budget budget = {}) : Oracle(std::move(c), budget, {}) {}
 
+  // For a case without control flow, which `values` has evaluated whole and without Readings.
+  Oracle(Case c, Evaluator values);
+
+  // The same case in another session. It is not evaluated again.
+  Oracle InSession(Session session) const;
+
   // The same case with the bounds of a backend that has declared `precision`. It is evaluated anew.
   Oracle Under(const Precision& precision) const;
 
@@ -45,8 +51,13 @@ class Oracle {
   // or past the budget, is still judged by the estimate.
   const absl::Status& status() const { return status_; }
 
-  // These need an OK status.
-  const Evaluator& values() const { return values_; }
+  // Whether there are values to regenerate the case from. A case of moderate size has them even if
+  // it is too large for bounds, but then its large computed values are arbitrary stand-ins.
+  bool has_values() const;
+  // Needs has_values().
+  const Evaluator& values() const { return status_.ok() || !has_values() ? values_ : *stand_ins_; }
+
+  // Needs an OK status.
   const std::vector<Bounded>& expected() const { return expected_; }
 
   // The ambiguities in the operators' texts that affect this case: see Readings in ops/call.h.
@@ -91,6 +102,9 @@ class Oracle {
   Precision precision_;
   absl::Status status_;
   Evaluator values_;
+  // Sought on the first call of has_values() for a case without bounds.
+  mutable std::optional<Evaluator> stand_ins_;
+  mutable bool sought_stand_ins_ = false;
   std::vector<Bounded> expected_;
   std::vector<std::string> questions_;
   // One for each output, made when outputs are first judged. Many oracles never judge any.

@@ -1,5 +1,7 @@
 #include "core/case.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 #include "core/limits.h"
 
@@ -84,6 +86,31 @@ const Tensor* FindLeaf(const Case& c, std::string_view name) {
   return nullptr;
 }
 
+int64_t LeafElements(const Case& c) {
+  int64_t elements = 0;
+  for (const auto* leaves : {&c.inputs, &c.constants}) {
+    for (const NamedTensor& leaf : *leaves) elements += leaf.tensor.size();
+  }
+  return elements;
+}
+
+Case AtEarlierFeed(const Case& c, size_t index) {
+  Case earlier = c;
+  earlier.inputs = c.session.earlier_feeds[index];
+  earlier.session.earlier_feeds.resize(index);
+  for (Output& output : earlier.outputs) output.recorded.reset();
+  return earlier;
+}
+
+bool Continues(const Case& previous, const Case& next) {
+  if (next.session.earlier_feeds.size() != previous.session.earlier_feeds.size() + 1) return false;
+  Session continued = previous.session;
+  continued.earlier_feeds.push_back(previous.inputs);
+  return next.session == continued && next.opsets == previous.opsets &&
+         next.nodes == previous.nodes && next.constants == previous.constants &&
+         std::ranges::equal(next.outputs, previous.outputs, {}, &Output::name, &Output::name);
+}
+
 std::string NodePlace(const Case& c, size_t index) { return NodePlace(c.nodes[index], index); }
 
 std::string NodeName(const Case& c, size_t index) {
@@ -94,6 +121,12 @@ std::string ToString(const Case& c) {
   std::string text;
   for (const auto& [domain, version] : c.opsets) {
     absl::StrAppend(&text, "opset ", domain, domain.empty() ? "" : " ", version, "\n");
+  }
+  if (c.session != Session()) absl::StrAppend(&text, "session with ", ToString(c.session), "\n");
+  for (size_t k = 0; k < c.session.earlier_feeds.size(); ++k) {
+    for (const NamedTensor& input : c.session.earlier_feeds[k]) {
+      absl::StrAppend(&text, "feed ", k + 1, ": ", input.name, " = ", ToString(input.tensor), "\n");
+    }
   }
   for (const NamedTensor& input : c.inputs) {
     absl::StrAppend(&text, "input ", input.name, " = ", ToString(input.tensor), "\n");

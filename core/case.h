@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/graph.h"
+#include "core/session.h"
 #include "core/tensor.h"
 
 namespace opdiff {
@@ -44,6 +45,7 @@ struct Case {
   Tolerance recorded_tolerance;
   // What the user should know about how the case was read, such as a repair.
   std::vector<std::string> notes;
+  Session session;
 
   bool operator==(const Case&) const = default;
 };
@@ -54,6 +56,15 @@ absl::Status CheckWiring(const Case& c);
 
 // The input or constant of that name, or null.
 const Tensor* FindLeaf(const Case& c, std::string_view name);
+
+// The elements of all inputs and constants.
+int64_t LeafElements(const Case& c);
+
+// The case of the earlier feed number `index`: that feed as the inputs, after those before it.
+Case AtEarlierFeed(const Case& c, size_t index);
+
+// Whether `next` is the graph and session of `previous`, with one more feed.
+bool Continues(const Case& previous, const Case& next);
 
 std::string NodePlace(const Case& c, size_t index);
 

@@ -34,7 +34,8 @@ inline constexpr int64_t kMaxDrawnLength = int64_t{1} << 24;
 
 // An interval takes 80 bytes, and a multiply-add of intervals some 50 ns. So a case has bounds only
 // if it computes at most this many elements with this much work. The estimate judges the others.
-inline constexpr int64_t kMaxBoundedElements = int64_t{1} << 21;
+// The margin lets in a length just past 2^21.
+inline constexpr int64_t kMaxBoundedElements = (int64_t{1} << 21) + (1 << 12);
 inline constexpr double kMaxBoundedWork = 0x1p22;
 
 }  // namespace opdiff

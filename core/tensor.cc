@@ -209,6 +209,7 @@ Tensor Tensor::Reshaped(Dims dims) const {
 }
 
 std::byte* Tensor::MutableData() {
+  if (recipe_ != nullptr) recipe_.reset();
   if (data_.use_count() > 1) {
     const std::shared_ptr<std::byte[]> shared = std::move(data_);
     data_ = Allocate(ByteSize());

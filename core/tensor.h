@@ -35,6 +35,8 @@ struct TensorType {
 // "float32[2,3]"
 std::string ToString(const TensorType& type);
 
+struct Recipe;
+
 // A value type. Copies share their elements until one of them is written to. The buffer has the
 // exact size of the elements, so that ASan sees a kernel step past it.
 class Tensor {
@@ -60,6 +62,12 @@ class Tensor {
   // One value per element, stored as by SetFloat and SetInt.
   static Tensor FromFloats(DType dtype, Dims dims, absl::Span<const double> values);
   static Tensor FromInts(DType dtype, Dims dims, absl::Span<const int64_t> values);
+
+  // The recipe must pass CheckRecipe (core/recipe.h).
+  static Tensor FromRecipe(Dims dims, Recipe recipe);
+
+  // Null unless the tensor is large, came from a recipe, and has not been written to since.
+  const Recipe* recipe() const { return recipe_.get(); }
 
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
@@ -104,7 +112,7 @@ class Tensor {
 
   // Same type and same bits: NaN equals itself, and 0 differs from -0.
   bool operator==(const Tensor& other) const {
-    return type_ == other.type_ && bytes() == other.bytes();
+    return type_ == other.type_ && (data_ == other.data_ || bytes() == other.bytes());
   }
 
  private:
@@ -116,6 +124,7 @@ class Tensor {
   TensorType type_{DType::kFloat32, {0}};
   int64_t size_ = 0;
   std::shared_ptr<std::byte[]> data_;
+  std::shared_ptr<const Recipe> recipe_;
 };
 
 // The shortest decimal that reads back as element `i`; or "nan", "inf", "true" and the like.

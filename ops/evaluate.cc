@@ -44,8 +44,9 @@ absl::Status Evaluator::Run(const Node& node, int opset) {
     inputs.push_back(name.empty() ? nullptr : Find(name));
     nominals.push_back(name.empty() ? nullptr : &inputs.back()->nominal());
   }
-  ABSL_ASSIGN_OR_RETURN(const Call call,
-                        BindCall(*op, node, opset, std::move(nominals), budget_, readings_));
+  Readings own{.raised = questions_};
+  ABSL_ASSIGN_OR_RETURN(const Call call, BindCall(*op, node, opset, std::move(nominals), budget_,
+                                                  readings_ != nullptr ? readings_ : &own));
   EvaluationQuota::NoteWork(0);
   const absl::StatusOr<TensorTypes> types = InferOutputs(*op, call, budget_);
   ABSL_RETURN_IF_ERROR(CheckControls(call, inputs));
@@ -69,6 +70,7 @@ absl::Status Evaluator::Run(const Node& node, int opset) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!node.outputs[i].empty()) values_.insert_or_assign(node.outputs[i], std::move(outputs[i]));
   }
+  questions_ = std::move(own.raised);
   return absl::OkStatus();
 }
 

@@ -25,12 +25,16 @@ class Evaluator {
   // Null if the value is not defined.
   const Bounded* Find(std::string_view name) const;
 
+  // Without `readings`: the questions (see Readings) that the nodes run so far have raised.
+  const std::vector<std::string>& questions() const { return questions_; }
+
   // The cost of the nodes run so far, in the units of ops/evaluation_quota.h.
   int64_t cost() const { return elements_; }
 
  private:
   Budget budget_;
   Readings* readings_;
+  std::vector<std::string> questions_;
   int64_t elements_ = 0;
   // Totals, which are held to the limits on bounds in core/limits.h.
   int64_t intervals_ = 0;

@@ -51,6 +51,7 @@ class Outliner {
   // Null if the value is not defined. One that is not computed is read-only zeros of its type,
   // which take no memory.
   const Bounded* Find(std::string_view name) const { return values_.Find(name); }
+  const Evaluator& values() const { return values_; }
   bool IsComputed(std::string_view name) const { return !placeholders_.contains(name); }
 
   // Unsupported if the call's shapes depend on an input (see Call::Control) whose values were not

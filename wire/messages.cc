@@ -2,7 +2,9 @@
 
 #include "absl/functional/overload.h"
 #include "absl/strings/escaping.h"
+#include "core/limits.h"
 #include "core/narrow.h"
+#include "core/recipe.h"
 #include "utf8_validity.h"
 
 namespace opdiff {
@@ -90,6 +92,92 @@ absl::StatusOr<std::vector<NamedTensor>> ReadLeaves(const Repeated<v1::Tensor>& 
   return leaves;
 }
 
+void FillLeaves(const std::vector<NamedTensor>& leaves, Repeated<v1::Tensor>& messages) {
+  for (const auto& [name, tensor] : leaves) {
+    const Recipe* recipe = tensor.recipe();
+    v1::Tensor& message = *messages.Add() = ToProto(recipe ? recipe->values : tensor, name);
+    if (recipe == nullptr) continue;
+    message.mutable_dims()->Assign(tensor.dims().begin(), tensor.dims().end());
+    v1::Recipe& written = *message.mutable_recipe();
+    written.mutable_values()->swap(*message.mutable_data());
+    written.set_count(static_cast<int32_t>(recipe->values.size()));
+    written.set_seed(recipe->seed);
+    written.set_spacing(recipe->spacing);
+  }
+}
+
+absl::StatusOr<DType> ReadDType(const v1::Tensor& message) {
+  const std::optional<DType> dtype = DTypeFromOnnx(message.dtype());
+  if (!dtype) return Invalid("dtype ", message.dtype(), " is none of ", ToString(kEveryType));
+  return *dtype;
+}
+
+// Reads the inputs, constants and feeds of one case, whose recipes share a limit.
+class LeafReader {
+ public:
+  absl::StatusOr<std::vector<NamedTensor>> Read(const Repeated<v1::Tensor>& messages) {
+    std::vector<NamedTensor> leaves;
+    for (const v1::Tensor& message : messages) {
+      ABSL_ASSIGN_OR_RETURN(
+          Tensor tensor,
+          At(message.name(), message.has_recipe() ? Follow(message) : opdiff::FromProto(message)));
+      leaves.push_back({message.name(), std::move(tensor)});
+    }
+    return leaves;
+  }
+
+ private:
+  absl::StatusOr<Tensor> Follow(const v1::Tensor& message) {
+    if (!message.data().empty()) return Invalid("it has both data and a recipe");
+    ABSL_ASSIGN_OR_RETURN(const DType dtype, ReadDType(message));
+    const v1::Recipe& written = message.recipe();
+    Recipe recipe{.seed = written.seed(), .spacing = written.spacing()};
+    ABSL_ASSIGN_OR_RETURN(recipe.values, FromPacked({dtype, {written.count()}}, written.values()));
+    ABSL_RETURN_IF_ERROR(CheckRecipe(recipe));
+    Dims dims = ToVector<int64_t>(message.dims());
+    ABSL_RETURN_IF_ERROR(CheckDims(dims));
+    elements_ += ElementCount(dims);
+    if (elements_ > kMaxCaseElements) {
+      return TooLarge("the case's recipes are past the limit of ", kMaxCaseElements, " elements");
+    }
+    return Tensor::FromRecipe(std::move(dims), std::move(recipe));
+  }
+
+  int64_t elements_ = 0;
+};
+
+void Fill(const Session& session, v1::Session& message) {
+  for (const auto& [input, symbols] : session.symbols) {
+    v1::Session::Symbols& added = *message.add_symbols();
+    added.set_input(ToUtf8(input));
+    for (const std::string& symbol : symbols) added.add_symbols(ToUtf8(symbol));
+  }
+  for (const Feed& feed : session.earlier_feeds) {
+    FillLeaves(feed, *message.add_earlier_feeds()->mutable_inputs());
+  }
+  message.set_threads(session.threads);
+  message.set_reuse_memory(session.reuse_memory);
+}
+
+absl::StatusOr<Session> ReadSession(const v1::Session& message, LeafReader& leaves) {
+  if (message.threads() < 0 || message.threads() > kMaxThreads) {
+    return Invalid(message.threads(), " threads; expected 1 to ", kMaxThreads);
+  }
+  if (message.earlier_feeds_size() > kMaxEarlierFeeds) {
+    return TooLarge(message.earlier_feeds_size(), " feeds are past the limit of ",
+                    kMaxEarlierFeeds);
+  }
+  Session session{.threads = std::max(message.threads(), 1),
+                  .reuse_memory = message.reuse_memory()};
+  for (const v1::Session::Symbols& one : message.symbols()) {
+    session.symbols[one.input()] = ToVector<std::string>(one.symbols());
+  }
+  for (const v1::Feed& feed : message.earlier_feeds()) {
+    ABSL_ASSIGN_OR_RETURN(session.earlier_feeds.emplace_back(), leaves.Read(feed.inputs()));
+  }
+  return session;
+}
+
 ValueType ReadType(const v1::ValueType& message) {
   ValueType type{message.optional(), message.sequence(), DTypeFromOnnx(message.dtype())};
   if (!message.ranked()) return type;
@@ -173,10 +261,17 @@ v1::Tensor ToProto(const Tensor& tensor, std::string_view name) {
 }
 
 absl::StatusOr<Tensor> FromProto(const v1::Tensor& message) {
-  const std::optional<DType> dtype = DTypeFromOnnx(message.dtype());
-  if (!dtype) return Invalid("dtype ", message.dtype(), " is none of ", ToString(kEveryType));
-  return FromPacked({*dtype, ToVector<int64_t>(message.dims())}, message.data());
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, ReadDType(message));
+  return FromPacked({dtype, ToVector<int64_t>(message.dims())}, message.data());
 }
+
+v1::Feed ToProto(const Feed& feed) {
+  v1::Feed message;
+  for (const auto& [name, tensor] : feed) *message.add_inputs() = ToProto(tensor, name);
+  return message;
+}
+
+absl::StatusOr<Feed> FromProto(const v1::Feed& message) { return ReadLeaves(message.inputs()); }
 
 v1::Case ToProto(const Case& c) {
   v1::Case message;
@@ -186,8 +281,9 @@ v1::Case ToProto(const Case& c) {
     opset.set_domain(ToUtf8(domain));
     opset.set_version(version);
   }
-  for (const auto& [name, tensor] : c.inputs) *message.add_inputs() = ToProto(tensor, name);
-  for (const auto& [name, tensor] : c.constants) *message.add_constants() = ToProto(tensor, name);
+  FillLeaves(c.inputs, *message.mutable_inputs());
+  FillLeaves(c.constants, *message.mutable_constants());
+  if (c.session != Session()) Fill(c.session, *message.mutable_session());
   Fill(c.nodes, *message.mutable_nodes());
   for (const Output& output : c.outputs) {
     v1::Case::Output& added = *message.add_outputs();
@@ -206,8 +302,10 @@ absl::StatusOr<Case> FromProto(const v1::Case& message) {
                                 message.recorded_relative_tolerance()},
          .notes = ToVector<std::string>(message.notes())};
   for (const v1::Case::Opset& opset : message.opsets()) c.opsets[opset.domain()] = opset.version();
-  ABSL_ASSIGN_OR_RETURN(c.inputs, At("inputs", ReadLeaves(message.inputs())));
-  ABSL_ASSIGN_OR_RETURN(c.constants, At("constants", ReadLeaves(message.constants())));
+  LeafReader leaves;
+  ABSL_ASSIGN_OR_RETURN(c.inputs, At("inputs", leaves.Read(message.inputs())));
+  ABSL_ASSIGN_OR_RETURN(c.constants, At("constants", leaves.Read(message.constants())));
+  ABSL_ASSIGN_OR_RETURN(c.session, At("session", ReadSession(message.session(), leaves)));
   ABSL_ASSIGN_OR_RETURN(c.nodes, ReadNodes(message.nodes()));
   for (const v1::Case::Output& output : message.outputs()) {
     c.outputs.push_back({output.name()});

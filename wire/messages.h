@@ -12,6 +12,10 @@ namespace opdiff {
 v1::Tensor ToProto(const Tensor& tensor, std::string_view name = "");
 absl::StatusOr<Tensor> FromProto(const v1::Tensor& message);
 
+v1::Feed ToProto(const Feed& feed);
+absl::StatusOr<Feed> FromProto(const v1::Feed& message);
+
+// Inputs, constants and feeds that have a recipe are written as that.
 v1::Case ToProto(const Case& c);
 absl::StatusOr<Case> FromProto(const v1::Case& message);
 

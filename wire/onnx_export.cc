@@ -156,6 +156,23 @@ void SetType(const Tensor& tensor, Shape detail, onnx::ValueInfoProto& value) {
   }
 }
 
+void SetSymbols(const std::vector<std::string>& symbols, onnx::ValueInfoProto& value) {
+  onnx::TensorShapeProto& shape = *value.mutable_type()->mutable_tensor_type()->mutable_shape();
+  for (int axis = 0; axis < shape.dim_size(); ++axis) {
+    if (!symbols[axis].empty()) shape.mutable_dim(axis)->set_dim_param(ToUtf8(symbols[axis]));
+  }
+}
+
+Session SessionFor(const Case& c, const Case& lowered, const SessionAbilities& abilities) {
+  Session session = c.session;
+  // A lowering holds only for the shapes and parameters of one feed.
+  if (session != Session() && lowered.nodes != c.nodes) {
+    session.symbols.clear();
+    std::erase_if(session.earlier_feeds, [&](const Feed& feed) { return feed != c.inputs; });
+  }
+  return FitSession(std::move(session), lowered.inputs, abilities);
+}
+
 void TypeOutputs(const Case& c, onnx::GraphProto& graph) {
   if (HasControlFlow(c)) {
     if (const absl::StatusOr<Unrolled> unrolled = Unroll(c); unrolled.ok())
@@ -222,8 +239,10 @@ onnx::TensorProto ExportTensor(const Tensor& tensor, const std::string& name) {
   return ExportWeights(tensor, name, {});
 }
 
-absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& options) {
+absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& options,
+                                            Session* session) {
   ABSL_ASSIGN_OR_RETURN(Case lowered, LowerFor(c, options));
+  Session fitted = SessionFor(c, lowered, options.sessions);
   int opset = 0;
   if (const auto entry = lowered.opsets.find(kOnnxDomain); entry != lowered.opsets.end()) {
     if (entry->second > options.newest_opset) {
@@ -248,6 +267,9 @@ absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& 
     onnx::ValueInfoProto& input = *graph.add_input();
     input.set_name(ToUtf8(name));
     SetType(tensor, Shape::kFixed, input);
+    if (const auto open = fitted.symbols.find(name); open != fitted.symbols.end()) {
+      SetSymbols(open->second, input);
+    }
   }
   for (const auto& [name, tensor] : lowered.constants) {
     *graph.add_initializer() = ExportWeights(tensor, name, options);
@@ -258,6 +280,7 @@ absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& 
   for (const Output& output : c.outputs) graph.add_output()->set_name(ToUtf8(output.name));
   if (options.typed_outputs) TypeOutputs(c, graph);
   DeclareFreeTypes(lowered, graph);
+  if (session != nullptr) *session = std::move(fitted);
   return model;
 }
 

@@ -25,11 +25,15 @@ struct ExportOptions {
   // Optional: is offered each constant and tensor attribute, with a message that lacks only the
   // data. It returns true if it has made that message name the data in a file.
   std::function<bool(const Tensor&, onnx::TensorProto&)> store_externally;
+  // With `symbolic_dims`, inputs are declared with the symbols of the case's session.
+  SessionAbilities sessions;
 };
 
 // The model's inputs are `c.inputs`, in order. The case may be invalid, or use operators that
 // opdiff does not specify. Fails, as unsupported, if no model for this reader means the same.
-absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& options = {});
+// `session` gets the part of the case's session in which this reader can run the model.
+absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& options = {},
+                                            Session* session = nullptr);
 
 onnx::TensorProto ExportTensor(const Tensor& tensor, const std::string& name = "");
 

@@ -322,6 +322,22 @@ std::string ToString(const std::vector<DeclaredInput>& inputs) {
   });
 }
 
+std::map<std::string, std::vector<std::string>, std::less<>> SymbolsOf(
+    const std::vector<DeclaredInput>& inputs) {
+  std::map<std::string, std::vector<std::string>, std::less<>> all;
+  for (const DeclaredInput& input : inputs) {
+    if (!input.dims) continue;
+    std::vector<std::string> symbols;
+    for (const DeclaredDim& dim : *input.dims) {
+      symbols.push_back(dim.length            ? ""
+                        : !dim.symbol.empty() ? dim.symbol
+                                              : absl::StrCat(input.name, "_", symbols.size()));
+    }
+    if (std::ranges::count(symbols, "") < symbols.size()) all[input.name] = std::move(symbols);
+  }
+  return all;
+}
+
 absl::Status CheckInputs(const std::vector<DeclaredInput>& declared,
                          const std::vector<NamedTensor>& given) {
   absl::flat_hash_map<std::string_view, const DeclaredInput*> by_name;

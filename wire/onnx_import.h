@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,6 +51,10 @@ std::string ToString(const std::vector<DeclaredInput>& inputs);
 // symbol has one length throughout. It need not cover `declared`. A failure lists the inputs.
 absl::Status CheckInputs(const std::vector<DeclaredInput>& declared,
                          const std::vector<NamedTensor>& given);
+
+// As Session::symbols. An open dim without a name gets one.
+std::map<std::string, std::vector<std::string>, std::less<>> SymbolsOf(
+    const std::vector<DeclaredInput>& inputs);
 
 // The inputs that must be fed, in order: those without an initializer.
 absl::StatusOr<std::vector<DeclaredInput>> DeclaredInputs(const onnx::ModelProto& model);

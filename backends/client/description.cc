@@ -61,7 +61,11 @@ absl::StatusOr<Description> Description::Read(const std::string& name,
                 .version = message.version(),
                 .passes = {message.passes().begin(), message.passes().end()},
                 .precision = precision};
+  const v1::DescribeResponse::Sessions& sessions = message.sessions();
+  read.info_.sessions = {sessions.symbolic_dims(), sessions.feeds(), sessions.threads(),
+                         sessions.reuse_memory()};
   ExportOptions& options = read.export_options_;
+  options.sessions = read.info_.sessions;
   options.typed_outputs = !message.accepts_untyped_outputs();
   if (message.newest_opset() > 0) options.newest_opset = message.newest_opset();
   if (message.newest_ir_version() > 0) options.newest_ir_version = message.newest_ir_version();
@@ -150,14 +154,21 @@ bool Description::Lists(const Operator& op) const {
 absl::StatusOr<v1::ModelCase> ToModelCase(const Case& c, const ExportOptions& options) {
   int64_t bytes = options.store_externally ? 0 : WeightBytes(c);
   for (const NamedTensor& input : c.inputs) bytes += std::ssize(input.tensor.bytes());
+  for (const Feed& feed : c.session.earlier_feeds) {
+    for (const NamedTensor& input : feed) bytes += std::ssize(input.tensor.bytes());
+  }
   if (bytes > kMaxMessageBytes - kGraphBytes) {
     return TooLarge("its ", bytes, " bytes of ", options.store_externally ? "" : "weights and ",
                     "inputs are past the 2 GiB that a message to this backend holds");
   }
-  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model, ExportOnnx(c, options));
+  Session session;
+  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model, ExportOnnx(c, options, &session));
   v1::ModelCase message;
   if (!model.SerializeToString(message.mutable_model())) return TooLarge("the model is past 2 GB");
   for (const auto& [name, tensor] : c.inputs) *message.add_inputs() = ToProto(tensor, name);
+  for (const Feed& feed : session.earlier_feeds) *message.add_earlier_feeds() = ToProto(feed);
+  if (session.threads > 1) message.set_threads(session.threads);
+  message.set_reuse_memory(session.reuse_memory);
   return message;
 }
 

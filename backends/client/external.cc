@@ -104,6 +104,11 @@ Outcome ExternalBackend::RunAs(const Case& c, const ExportOptions& written,
 }
 
 std::vector<Outcome> ExternalBackend::Run(absl::Span<const Case> cases, const RunOptions& options) {
+  return RunJoined(cases, options, info().sessions.feeds);
+}
+
+std::vector<Outcome> ExternalBackend::RunJoined(absl::Span<const Case> cases,
+                                                const RunOptions& options, bool join) {
   std::vector<Outcome> outcomes(cases.size());
   std::vector<v1::ModelCase> batch;
   std::vector<size_t> places;
@@ -116,7 +121,12 @@ std::vector<Outcome> ExternalBackend::Run(absl::Span<const Case> cases, const Ru
     places.clear();
     bytes = 0;
   };
+  // The position of each session's first case, and the number of its cases.
+  std::vector<std::pair<size_t, size_t>> sessions;
   for (size_t i = 0; i < cases.size(); ++i) {
+    const size_t first = i;
+    while (join && i + 1 < cases.size() && Continues(cases[i], cases[i + 1])) ++i;
+    if (i > first) sessions.emplace_back(first, i + 1 - first);
     if (const double scale = TimeoutScale(cases[i]); scale > 1) {
       const absl::Status admitted = description_.Admit(cases[i]);
       outcomes[i] =
@@ -135,7 +145,28 @@ std::vector<Outcome> ExternalBackend::Run(absl::Span<const Case> cases, const Ru
     places.push_back(i);
   }
   send();
+  for (const auto& [first, count] : sessions) {
+    Unjoin(cases.subspan(first, count), options, absl::MakeSpan(outcomes).subspan(first, count));
+  }
   return outcomes;
+}
+
+void ExternalBackend::Unjoin(absl::Span<const Case> cases, const RunOptions& options,
+                             absl::Span<Outcome> outcomes) {
+  std::vector<Outcome> earlier = std::exchange(outcomes.back().earlier, {});
+  const bool answered = earlier.size() == cases.back().session.earlier_feeds.size();
+  for (size_t i = 0; i + 1 < cases.size(); ++i) {
+    if (answered) {
+      outcomes[i] = std::move(earlier[cases[i].session.earlier_feeds.size()]);
+    } else if (outcomes.back().kind == Outcome::Kind::kUnavailable) {
+      outcomes[i] = outcomes.back();
+    } else if (i > 0 && EndsProcess(outcomes[i - 1])) {
+      // Its session would end at the same feed.
+      outcomes[i] = outcomes[i - 1];
+    } else {
+      outcomes[i] = std::move(RunJoined(cases.subspan(i, 1), options, /*join=*/false)[0]);
+    }
+  }
 }
 
 }  // namespace opdiff

@@ -17,6 +17,11 @@ namespace opdiff {
 
 Outcome TimedOut(absl::Duration timeout);
 
+// Whether the backend's process had to be started again.
+inline bool EndsProcess(const Outcome& outcome) {
+  return outcome.kind == Outcome::Kind::kCrash || outcome.kind == Outcome::Kind::kTimeout;
+}
+
 // The error for a backend that times out even on a trivial case.
 absl::Status TooSlow(absl::Duration timeout);
 
@@ -75,6 +80,14 @@ class ExternalBackend : public Backend {
 
   // One outcome for each model.
   std::vector<Outcome> Deliver(Models models, const RunOptions& options);
+
+  // Sends each run of cases that continue one another (see Continues) as one session if `join`.
+  std::vector<Outcome> RunJoined(absl::Span<const Case> cases, const RunOptions& options,
+                                 bool join);
+
+  // The outcomes of cases that were sent as one session, from that of the last.
+  void Unjoin(absl::Span<const Case> cases, const RunOptions& options,
+              absl::Span<Outcome> outcomes);
 
   // Sends a case on its own, with `scale` times the timeout.
   Outcome RunAlone(const Case& c, ExportOptions written, RunOptions options, double scale);

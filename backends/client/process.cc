@@ -59,10 +59,6 @@ struct Attempt {
   std::optional<Outcome> failure;
 };
 
-bool IsFatal(const Outcome& outcome) {
-  return outcome.kind == Outcome::Kind::kCrash || outcome.kind == Outcome::Kind::kTimeout;
-}
-
 class ProcessBackend : public ExternalBackend {
  public:
   ProcessBackend(Description description, Launcher launcher, Slot first, Optimization optimization)
@@ -122,7 +118,7 @@ class ProcessBackend : public ExternalBackend {
       outcomes.push_back(alone.failure ? *std::move(alone.failure) : std::move(alone.outcomes[0]));
       CountIfHang(outcomes.back(), options);
     }
-    if (death && std::ranges::none_of(outcomes, IsFatal)) {
+    if (death && std::ranges::none_of(outcomes, EndsProcess)) {
       std::cerr << absl::StrCat("opdiff: restarted backend ", info().name,
                                 ", and no case alone repeats why: ", *death, "\n");
     }
@@ -137,7 +133,7 @@ class ProcessBackend : public ExternalBackend {
     Attempt attempt = Try(slot, {&model, 1}, options, timeout * options.patience);
     if (slot != nullptr || !attempt.failure) return attempt;
     ABSL_RETURN_IF_ERROR(CheckWanted(options.cancelled));
-    if (!IsFatal(*attempt.failure)) return absl::UnavailableError(attempt.failure->detail);
+    if (!EndsProcess(*attempt.failure)) return absl::UnavailableError(attempt.failure->detail);
     if (attempt.failure->kind == Outcome::Kind::kCrash || options.patience < 1) return attempt;
 
     // A backend that is late with everything does not hang on this case.

@@ -24,15 +24,21 @@ constexpr double kLeastScale = 1.1;
 
 double TimeoutScale(const Case& c) {
   if (!CheckWiring(c).ok()) return 1;
-  Outliner values(kLargestComputed);
-  values.DefineLeaves(c);
-  bool complete = true;
-  for (const Node& node : c.nodes) complete &= values.Run(node, c.opsets.at(node.domain)).ok();
+  Outliner values;
+  bool complete = false;
+  for (const int64_t largest : {int64_t{0}, kLargestComputed}) {
+    if (complete) break;
+    values = Outliner(largest);
+    values.DefineLeaves(c);
+    complete = true;
+    for (const Node& node : c.nodes) complete &= values.Run(node, c.opsets.at(node.domain)).ok();
+  }
   const auto weights = static_cast<double>(WeightBytes(c));
   double bytes = weights;
   for (const NamedTensor& input : c.inputs) bytes += input.tensor.bytes().size();
   const double work = values.work() + (complete ? 0 : weights * kGuessedUses);
-  const double scale = 1 + bytes / kBytes + values.elements() / kElements + work / kWork;
+  const auto runs = static_cast<double>(1 + c.session.earlier_feeds.size());
+  const double scale = 1 + bytes / kBytes + runs * (values.elements() / kElements + work / kWork);
   return scale < kLeastScale ? 1 : scale;
 }
 

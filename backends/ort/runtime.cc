@@ -3,49 +3,17 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "backends/weight_file.h"
+#include "backends/ort/rewrites.h"
+#include "backends/ort/settings.h"
+#include "backends/outcome.h"
 #include "core/narrow.h"
 #include "onnx/onnx_pb.h"
 #include "onnxruntime_cxx_api.h"
-#include "onnxruntime_session_options_config_keys.h"
 #include "re2/re2.h"
 
 namespace opdiff::ort {
 namespace {
-
-GraphOptimizationLevel LevelOf(Optimization optimization) {
-  switch (optimization) {
-    case Optimization::kNone:
-      return ORT_DISABLE_ALL;
-    case Optimization::kBasic:
-      return ORT_ENABLE_BASIC;
-    case Optimization::kExtended:
-      return ORT_ENABLE_EXTENDED;
-    default:
-      return ORT_ENABLE_ALL;
-  }
-}
-
-Ort::Session Load(std::string_view model, const RunOptions& options) {
-  static const auto* const env = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "opdiff");
-  Ort::SessionOptions settings;
-  settings.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).DisableCpuMemArena().DisableMemPattern();
-  settings.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  settings.SetGraphOptimizationLevel(LevelOf(options.optimization));
-  if (!options.disabled_passes.empty()) {
-    // The key's documentation says commas, but the runtime splits at semicolons.
-    settings.AddConfigEntry(kOrtSessionOptionsDisableSpecifiedOptimizers,
-                            absl::StrJoin(options.disabled_passes, ";").c_str());
-  }
-  // Without this, an optimiser pass that reads an external weight fails for want of a model path.
-  if (const std::string folder = WeightFolder(); !folder.empty()) {
-    settings.AddConfigEntry(kOrtSessionOptionsModelExternalInitializersFileFolderPath,
-                            folder.c_str());
-  }
-  return {*env, model.data(), model.size(), settings};
-}
 
 // The runtime numbers the types as ONNX does, except that its 2-bit integers come before E8M0.
 ONNXTensorElementDataType ElementTypeOf(DType dtype) {
@@ -124,10 +92,7 @@ absl::Status Explain(const Ort::Exception& error) {
   return lacking ? Unsupported(message) : Invalid(message);
 }
 
-absl::StatusOr<std::vector<Tensor>> RunOnce(std::string_view model,
-                                            const std::vector<NamedTensor>& inputs,
-                                            const RunOptions& options) try {
-  Ort::Session session = Load(model, options);
+absl::StatusOr<std::vector<Tensor>> RunFeed(Ort::Session& session, const Feed& inputs) try {
   std::vector<const char*> input_names;
   std::vector<Ort::Value> values;
   for (const auto& [name, tensor] : inputs) {
@@ -151,6 +116,27 @@ absl::StatusOr<std::vector<Tensor>> RunOnce(std::string_view model,
   return Explain(error);
 }
 
+Outcome RunSession(std::string_view model, const Feed& inputs, const Session& session,
+                   const RunOptions& options) try {
+  Ort::SessionOptions settings = SettingsFor(session, options);
+  std::optional<RewriteLog> rewrites;
+  if (options.want_features && options.optimization != Optimization::kNone) {
+    rewrites.emplace(settings);
+  }
+  Ort::Session loaded = Load(model, settings);
+  std::vector<Outcome> earlier;
+  for (const Feed& feed : session.earlier_feeds)
+    earlier.push_back(ToOutcome(RunFeed(loaded, feed)));
+  Outcome outcome = ToOutcome(RunFeed(loaded, inputs));
+  outcome.earlier = std::move(earlier);
+  if (rewrites) outcome.features = rewrites->Features(model, SettingsFor({}, options));
+  return outcome;
+} catch (const Ort::Exception& error) {
+  Outcome outcome = ToOutcome(Explain(error));
+  outcome.earlier = std::vector(session.earlier_feeds.size(), outcome);
+  return outcome;
+}
+
 // Every library that can be loaded reads these.
 constexpr int kPlainOpset = 13;
 constexpr int kPlainIrVersion = 7;
@@ -165,7 +151,7 @@ bool Reads(int opset, int ir_version) try {
   value.set_name("x");
   value.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
   *model.mutable_graph()->add_output() = value;
-  Load(model.SerializeAsString(), {.optimization = Optimization::kNone});
+  Load(model.SerializeAsString(), SettingsFor({}, {.optimization = Optimization::kNone}));
   return true;
 } catch (const Ort::Exception&) {
   return false;
@@ -193,16 +179,16 @@ std::vector<std::string> Passes() {
                         [](std::string_view line) { return !line.empty() && line[0] != '#'; });
 }
 
-absl::StatusOr<std::vector<Tensor>> Run(std::string_view model,
-                                        const std::vector<NamedTensor>& inputs,
-                                        const RunOptions& options) {
-  absl::StatusOr<std::vector<Tensor>> outputs = RunOnce(model, inputs, options);
+Outcome Run(std::string_view model, const Feed& inputs, const Session& session,
+            const RunOptions& options) {
+  Outcome outcome = RunSession(model, inputs, session, options);
   // If the model runs as written, what is missing is something that the optimiser put in.
-  if (absl::IsUnimplemented(outputs.status()) && options.optimization != Optimization::kNone &&
-      RunOnce(model, inputs, {.optimization = Optimization::kNone}).ok()) {
-    return Invalid(outputs.status().message());
+  if (outcome.kind == Outcome::Kind::kUnsupported && options.optimization != Optimization::kNone &&
+      RunSession(model, inputs, {}, {.optimization = Optimization::kNone}).kind ==
+          Outcome::Kind::kOutputs) {
+    outcome.kind = Outcome::Kind::kRejected;
   }
-  return outputs;
+  return outcome;
 }
 
 }  // namespace opdiff::ort

@@ -18,9 +18,9 @@ int NewestIrVersion();
 // The graph transformers and rewrite rules that can be disabled, about in the order they run.
 std::vector<std::string> Passes();
 
-// Unsupported if the runtime says that it lacks something; invalid for its other errors.
-absl::StatusOr<std::vector<Tensor>> Run(std::string_view model,
-                                        const std::vector<NamedTensor>& inputs,
-                                        const RunOptions& options);
+// Loads the model once, and runs the session's earlier feeds and then `inputs`. An outcome is
+// `unsupported` if the runtime says that it lacks something, and `rejected` for its other errors.
+Outcome Run(std::string_view model, const Feed& inputs, const Session& session,
+            const RunOptions& options);
 
 }  // namespace opdiff::ort

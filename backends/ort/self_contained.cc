@@ -45,6 +45,8 @@ bool NamesOtherFile(const google::protobuf::Message& message) {
 }  // namespace
 
 absl::Status CheckSelfContained(std::string_view model) {
+  // External data is named under this key, so most models need no parsing.
+  if (model.find("location") == std::string_view::npos) return absl::OkStatus();
   onnx::ModelProto parsed;
   if (!parsed.ParseFromString(model)) return Invalid("the model is no onnx.ModelProto");
   if (!NamesOtherFile(parsed)) return absl::OkStatus();

@@ -17,11 +17,13 @@
 namespace opdiff {
 namespace {
 
-absl::StatusOr<std::vector<Tensor>> RunCase(const v1::ModelCase& message,
-                                            const RunOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> inputs, InputsOf(message));
-  ABSL_RETURN_IF_ERROR(ort::CheckSelfContained(message.model()));
-  return ort::Run(message.model(), inputs, options);
+Outcome RunCase(const v1::ModelCase& message, const RunOptions& options) {
+  const absl::StatusOr<Feed> inputs = InputsOf(message);
+  const absl::StatusOr<Session> session = SessionOf(message);
+  absl::Status status = inputs.status();
+  status.Update(session.status());
+  status.Update(ort::CheckSelfContained(message.model()));
+  return status.ok() ? ort::Run(message.model(), *inputs, *session, options) : ToOutcome(status);
 }
 
 class OrtService : public v1::Backend::Service {
@@ -36,6 +38,7 @@ class OrtService : public v1::Backend::Service {
     response->set_newest_opset(ort::NewestOpset());
     response->set_newest_ir_version(ort::NewestIrVersion());
     response->set_accepts_untyped_outputs(true);
+    *response->mutable_sessions() = ToProto(kEverySessionAbility);
     for (const DType dtype : kEveryType.List()) response->add_dtypes(static_cast<v1::DType>(dtype));
     for (const std::string& pass : ort::Passes()) response->add_passes(pass);
     for (const std::string_view name : ort::kStandardDomainOperators) {
@@ -54,7 +57,7 @@ class OrtService : public v1::Backend::Service {
                    v1::RunResponse* response) override {
     const RunOptions options = OptionsOf(*request);
     for (const v1::ModelCase& message : request->cases()) {
-      *response->add_results() = ToProto(ToOutcome(RunCase(message, options)));
+      *response->add_results() = ToProto(RunCase(message, options));
     }
     return grpc::Status::OK;
   }

@@ -10,12 +10,32 @@
 #include "wire/rpc.h"
 
 namespace opdiff {
+namespace {
+
+// Gives the backend a case for each feed, in one call.
+Outcome RunSession(Backend& backend, const Case& c, const RunOptions& options) {
+  std::vector<Case> feeds;
+  for (size_t k = 0; k < c.session.earlier_feeds.size(); ++k) feeds.push_back(AtEarlierFeed(c, k));
+  feeds.push_back(c);
+  std::vector<Outcome> outcomes = backend.Run(feeds, options);
+  Outcome last = std::move(outcomes.back());
+  outcomes.pop_back();
+  last.earlier = std::move(outcomes);
+  return last;
+}
+
+}  // namespace
 
 absl::StatusOr<Case> BackendService::ReadCase(const v1::ModelCase& message) {
   onnx::ModelProto model;
   if (!model.ParseFromString(message.model())) return Invalid("the model is no onnx.ModelProto");
   ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, InputsOf(message));
-  return ImportOnnx(model, std::move(inputs), WeightFileReader());
+  ABSL_ASSIGN_OR_RETURN(Session session, SessionOf(message));
+  ABSL_ASSIGN_OR_RETURN(Case c, ImportOnnx(model, std::move(inputs), WeightFileReader()));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<DeclaredInput> declared, DeclaredInputs(model));
+  session.symbols = SymbolsOf(declared);
+  c.session = FitSession(std::move(session), c.inputs);
+  return c;
 }
 
 absl::StatusOr<Backend*> BackendService::Select(const std::string& name) const {
@@ -39,6 +59,7 @@ grpc::Status BackendService::Describe(grpc::ServerContext*, const v1::DescribeRe
   response->set_newest_ir_version(onnx::IR_VERSION);
   response->mutable_passes()->Assign(info.passes.begin(), info.passes.end());
   response->set_accepts_untyped_outputs(true);
+  *response->mutable_sessions() = ToProto(info.sessions);
   for (const DType dtype : kEveryType.List()) response->add_dtypes(static_cast<v1::DType>(dtype));
   // A backend takes these as they are, and lowers them itself if it must.
   for (const Operator& op : Operators()) {
@@ -54,20 +75,12 @@ grpc::Status BackendService::Run(grpc::ServerContext*, const v1::RunRequest* req
                                  v1::RunResponse* response) {
   const absl::StatusOr<Backend*> backend = Select(request->backend());
   if (!backend.ok()) return ToGrpc(backend.status());
-  std::vector<Case> cases;
-  std::vector<v1::CaseResult*> results;
+  const RunOptions options = OptionsOf(*request);
   for (const v1::ModelCase& message : request->cases()) {
-    v1::CaseResult* result = response->add_results();
-    absl::StatusOr<Case> c = ReadCase(message);
-    if (c.ok()) {
-      cases.push_back(*std::move(c));
-      results.push_back(result);
-    } else {
-      *result = ToProto(ToOutcome(c.status()));
-    }
+    const absl::StatusOr<Case> c = ReadCase(message);
+    *response->add_results() =
+        ToProto(c.ok() ? RunSession(**backend, *c, options) : ToOutcome(c.status()));
   }
-  const std::vector<Outcome> outcomes = (*backend)->Run(cases, OptionsOf(*request));
-  for (size_t i = 0; i < results.size(); ++i) *results[i] = ToProto(outcomes[i]);
   return grpc::Status::OK;
 }
 

@@ -24,6 +24,7 @@ class BackendService : public v1::Backend::Service {
   // Fails with NOT_FOUND.
   absl::StatusOr<Backend*> Select(const std::string& name) const;
 
+  // With its session.
   static absl::StatusOr<Case> ReadCase(const v1::ModelCase& message);
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "core/limits.h"
 
 namespace opdiff {
 
@@ -11,6 +12,13 @@ CaseBuilder::CaseBuilder(int onnx_opset, Rng& rng, Budget budget)
   constexpr int64_t kRooms[] = {32, 128, 128, 256, 256, 256, 512, 2048};
   scope_.style = SampleStyle(rng);
   scope_.room = rng.Pick(kRooms);
+}
+
+CaseBuilder CaseBuilder::ForLargeCase(int onnx_opset, Rng& rng) {
+  CaseBuilder builder(onnx_opset, rng);
+  builder.outline_.emplace(4 * kMaxRank);
+  builder.scope_.recipes = true;
+  return builder;
 }
 
 absl::Status CaseBuilder::Add(const Operator& op, const Hints& hints) {
@@ -27,15 +35,18 @@ absl::Status CaseBuilder::Add(const Operator& op, const Hints& hints) {
   }
 
   // Leaves of a failed node stay in the evaluator, where nothing refers to them.
-  for (const Leaf& leaf : draw.leaves()) values_.Define(leaf.value.name, leaf.value.tensor);
-  ABSL_RETURN_IF_ERROR(values_.Run(node, opset));
+  const auto run = [&](auto& values) {
+    for (const Leaf& leaf : draw.leaves()) values.Define(leaf.value.name, leaf.value.tensor);
+    return values.Run(node, opset);
+  };
+  ABSL_RETURN_IF_ERROR(outline_ ? run(*outline_) : run(values_));
 
   for (const Leaf& leaf : draw.leaves()) {
     (leaf.constant ? case_.constants : case_.inputs).push_back(leaf.value);
     scope_.values.push_back(leaf.value);
   }
   for (const std::string& name : node.outputs) {
-    if (!name.empty()) scope_.values.push_back({name, values_.Find(name)->nominal()});
+    if (!name.empty()) scope_.values.push_back({name, values().Find(name)->nominal()});
   }
   case_.opsets[op.domain] = opset;
   case_.nodes.push_back(std::move(node));

@@ -1,6 +1,7 @@
 // Builds valid cases, one drawn node at a time.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/case.h"
@@ -8,6 +9,7 @@
 #include "ops/draw/draw.h"
 #include "ops/draw/hints.h"
 #include "ops/evaluate.h"
+#include "ops/outline.h"
 
 namespace opdiff {
 
@@ -19,6 +21,10 @@ class CaseBuilder {
   // Samples the style of the data and the size of the tensors.
   CaseBuilder(int onnx_opset, Rng& rng, Budget budget = kGenerationBudget);
 
+  // For a case of real size. It computes only the small values that shapes are made of, so it does
+  // not notice a fault that only large values show.
+  static CaseBuilder ForLargeCase(int onnx_opset, Rng& rng);
+
   // Draws a node and adds it, with the inputs and constants that it needs. It fails, and adds
   // nothing, if the draws lead to a node that is too large, undefined or not valid at this opset.
   absl::Status Add(const Operator& op, const Hints& hints = {});
@@ -27,7 +33,11 @@ class CaseBuilder {
   void Reserve(const Case& c);
 
   Scope& scope() { return scope_; }
-  const Evaluator& values() const { return values_; }
+  const Evaluator& values() const { return outline_ ? outline_->values() : values_; }
+  // Null unless it is for a large case.
+  const Outliner* outline() const { return outline_ ? &*outline_ : nullptr; }
+  // Leaves the builder without values.
+  Evaluator TakeValues() { return std::move(values_); }
   const std::vector<Node>& nodes() const { return case_.nodes; }
   int onnx_opset() const { return onnx_opset_; }
 
@@ -39,6 +49,8 @@ class CaseBuilder {
   Rng& rng_;
   Scope scope_;
   Evaluator values_;
+  // Takes the place of `values_` in a large case.
+  std::optional<Outliner> outline_;
   Case case_;
 };
 

@@ -1,11 +1,13 @@
 #include "ops/draw/domains.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "absl/algorithm/container.h"
 #include "core/limits.h"
 #include "core/narrow.h"
+#include "core/recipe.h"
 
 namespace opdiff {
 namespace {
@@ -60,6 +62,10 @@ Int128 FreeInteger(DType dtype, DataStyle style, Rng& rng) {
   if (kNarrowIntegers.contains(dtype)) return lo + rng.Below(static_cast<int64_t>(hi - lo + 1));
   const int bits = 8 * SizeOf(dtype);
   const int sign = lo < 0 && rng.Chance(0.5) ? -1 : 1;
+  if (style == DataStyle::kExtreme) {
+    const int64_t short_by = rng.Chance(0.6) ? 0 : rng.Below(32);
+    return sign < 0 ? lo + short_by : hi - short_by;
+  }
   if (style == DataStyle::kWide) {
     const uint64_t magnitude = rng.Bits() >> (64 - rng.Between(1, lo < 0 ? bits - 1 : bits));
     return sign * static_cast<Int128>(magnitude);
@@ -74,7 +80,7 @@ Int128 FreeInteger(DType dtype, DataStyle style, Rng& rng) {
 
 double FreeFloat(DType dtype, DataStyle style, Rng& rng) {
   const FloatFormat& format = FormatOf(dtype);
-  if (style == DataStyle::kUniform) return rng.Uniform(-3, 3);
+  if (style == DataStyle::kUniform || style == DataStyle::kExtreme) return rng.Uniform(-3, 3);
   if (style == DataStyle::kWide) {
     const int span = dtype == DType::kFloat16 ? 7 : 18;
     return std::ldexp(rng.Uniform(-1, 1), static_cast<int>(rng.Between(-span, span)));
@@ -238,6 +244,8 @@ bool ValueSet::Contains(double value) const {
 }
 
 bool ValueSet::Contains(const Tensor& tensor) const {
+  if (std::isinf(lo) && std::isinf(hi) && non_finite && zero) return true;
+  if (tensor.recipe() != nullptr && Contains(tensor.recipe()->values)) return true;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (!Contains(tensor.Float(i))) return false;
   }
@@ -253,7 +261,8 @@ double ValueSet::Nearest(double value) const {
 DataStyle SampleStyle(Rng& rng) {
   const double kind = rng.Uniform(0, 1);
   if (kind < 0.5) return DataStyle::kExact;
-  if (kind < 0.77) return DataStyle::kUniform;
+  if (kind < 0.71) return DataStyle::kUniform;
+  if (kind < 0.77) return DataStyle::kExtreme;
   return kind < 0.85 ? DataStyle::kWide : DataStyle::kSpecial;
 }
 
@@ -266,7 +275,9 @@ double SampleValue(DType dtype, const ValueSet& values, DataStyle style, Rng& rn
     // An index: the whole range matters, and its ends most.
     const double first = std::max(std::ceil(lo), static_cast<double>(MinValue(dtype)));
     const double last = std::min(std::floor(hi), static_cast<double>(MaxValue(dtype)));
-    if (rng.Chance(0.2)) return values.Nearest(rng.Chance(0.5) ? first : last);
+    if (rng.Chance(style == DataStyle::kExtreme ? 0.8 : 0.2)) {
+      return values.Nearest(rng.Chance(0.5) ? first : last);
+    }
     return values.Nearest(std::floor(rng.Uniform(first, last + 1)));
   }
   if (IsFloat(dtype) && style == DataStyle::kWide && std::isfinite(hi - lo) && rng.Chance(0.5)) {
@@ -311,6 +322,30 @@ Tensor SampleTensor(const TensorType& type, const ValueSet& values, DataStyle st
     }
   }
   return tensor;
+}
+
+Tensor SampleLargeTensor(const TensorType& type, const ValueSet& values, DataStyle style,
+                         Rng& rng) {
+  constexpr int64_t kValues = 64;
+  Recipe recipe{SampleTensor({type.dtype, {kValues}}, values, style, rng), rng.Bits()};
+  Tensor& palette = recipe.values;
+  const auto set = [&](int64_t i, double value) {
+    if (values.Contains(value) && values.typical_lo <= value && value <= values.typical_hi) {
+      palette.SetFloat(i, value);
+    }
+  };
+  if (style == DataStyle::kExact && Unconstrained(values) && !kNarrowTypes.contains(type.dtype)) {
+    const bool positive = rng.Chance(0.3);
+    const double largest = rng.Chance(0.15) ? 1 : 4;
+    for (int64_t i = 0; i < kValues && type.dtype != DType::kBool; ++i) {
+      const double x = palette.Float(i);
+      set(i, std::copysign(std::clamp(std::ceil(std::fabs(x)), 1.0, largest), positive ? 1 : x));
+    }
+  }
+  if (style != DataStyle::kExtreme && !kNarrowTypes.contains(type.dtype)) {
+    set(kValues - 1, rng.Pick(std::array{12.0, 12.0, -12.0}));
+  }
+  return Tensor::FromRecipe(type.dims, std::move(recipe));
 }
 
 }  // namespace opdiff

@@ -93,10 +93,16 @@ enum class DataStyle : uint8_t {
   kUniform,  // Every significand bit in use, near 1.
   kWide,     // Many orders of magnitude.
   kSpecial,  // Exact data mixed with extremes, signed zeros, subnormals, infinities and NaN.
+  kExtreme,  // Integers near the ends of their type, so that narrow sums overflow. Floats:
+             // kUniform.
 };
 
 DataStyle SampleStyle(Rng& rng);
 double SampleValue(DType dtype, const ValueSet& values, DataStyle style, Rng& rng);
 Tensor SampleTensor(const TensorType& type, const ValueSet& values, DataStyle style, Rng& rng);
+
+// A large tensor, from a recipe. Exact data is small whole numbers, and the last element is often
+// the largest or the smallest, so that a loop which stops early changes a sum or a maximum.
+Tensor SampleLargeTensor(const TensorType& type, const ValueSet& values, DataStyle style, Rng& rng);
 
 }  // namespace opdiff

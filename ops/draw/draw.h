@@ -42,6 +42,8 @@ struct Scope {
   DataStyle style = DataStyle::kExact;
   // The number of elements that a sampled shape aims to stay under.
   int64_t room = 256;
+  // Whether new large tensors come from recipes.
+  bool recipes = false;
 };
 
 class Draw {

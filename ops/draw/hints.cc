@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/narrow.h"
+#include "core/recipe.h"
 
 namespace opdiff {
 
@@ -25,13 +26,21 @@ Hints HintsFor(const Case& c, size_t index, const Evaluator& values) {
 
 Tensor Refit(const Tensor& tensor, const TensorType& type) {
   if (tensor.type() == type) return tensor;
+  if (const Recipe* recipe = tensor.recipe()) {
+    Recipe converted = *recipe;
+    converted.values = Refit(recipe->values, {type.dtype, recipe->values.dims()});
+    return Tensor::FromRecipe(type.dims, std::move(converted));
+  }
   Tensor fitted(type);
   for (int64_t i = 0; i < fitted.size() && tensor.size() > 0; ++i) {
     int64_t source = i % tensor.size();
     if (tensor.rank() == fitted.rank()) {
-      Dims at = Coordinates(type.dims, i);
-      for (int axis = 0; axis < tensor.rank(); ++axis) at[axis] %= tensor.dim(axis);
-      source = FlatIndex(tensor.dims(), at);
+      source = 0;
+      for (int64_t axis = tensor.rank() - 1, rest = i, stride = 1; axis >= 0; --axis) {
+        source += rest % type.dims[axis] % tensor.dim(axis) * stride;
+        rest /= type.dims[axis];
+        stride *= tensor.dim(axis);
+      }
     }
     if (kNarrowFloats.contains(type.dtype)) {
       const double value = tensor.Float(source);

@@ -45,7 +45,8 @@ struct Hints {
 Hints HintsFor(const Case& c, size_t index, const Evaluator& values);
 
 // The elements of `tensor` in another type and shape: cropped or repeated along each axis if the
-// rank is the same, and else along the flattened tensor. Zeros if it is empty.
+// rank is the same, and else along the flattened tensor. Zeros if it is empty. A tensor with a
+// recipe follows that instead.
 Tensor Refit(const Tensor& tensor, const TensorType& type);
 
 }  // namespace opdiff

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "core/limits.h"
+#include "core/recipe.h"
 #include "ops/draw/draw.h"
 
 namespace opdiff {
@@ -9,6 +11,21 @@ namespace {
 
 // How often a draw that allows both kinds takes a narrow type, which most backends lack.
 constexpr double kNarrowShare = 0.2;
+
+// The tensor, with each element that is outside the set moved into it.
+Tensor Within(const ValueSet& values, Tensor tensor) {
+  if (values.Contains(tensor)) return tensor;
+  if (tensor.recipe() != nullptr) {
+    Recipe recipe = *tensor.recipe();
+    recipe.values = Within(values, recipe.values);
+    return Tensor::FromRecipe(tensor.dims(), std::move(recipe));
+  }
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.Float(i);
+    if (!values.Contains(value)) tensor.SetFloat(i, values.Nearest(value));
+  }
+  return tensor;
+}
 
 }  // namespace
 
@@ -75,7 +92,8 @@ Dims Draw::ChooseShape(const ShapeSet& shapes, const std::optional<Dims>& hint) 
     }
     room /= std::max<int64_t>(dims.back(), 1);
   }
-  if (!CheckDims(dims).ok() || ElementCount(dims) > 1024 * scope_.room) {
+  const int64_t most = scope_.recipes ? kMaxDrawnLength : 1024 * scope_.room;
+  if (!CheckDims(dims).ok() || ElementCount(dims) > most) {
     Fail();
     dims.assign(std::min(rank, kMaxRank), 1);
   }
@@ -86,13 +104,12 @@ Tensor Draw::ChooseTensor(const Operand& operand, DTypeSet types, const InputHin
   const DType dtype = ChooseType(types & operand.types, hint.dtype);
   const TensorType type{dtype, ChooseShape(operand.shape, hint.dims)};
   const bool hinted = hint.values && hint.values->size() > 0;
-  if (!hinted && !hints_.simplest) return SampleTensor(type, operand.values, scope_.style, rng_);
-  Tensor tensor = Refit(hinted ? *hint.values : Tensor::FromInts(DType::kInt64, {}, {1}), type);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const double value = tensor.Float(i);
-    if (!operand.values.Contains(value)) tensor.SetFloat(i, operand.values.Nearest(value));
+  const bool large = scope_.recipes && ElementCount(type.dims) >= kLeastRecipeElements;
+  if (!hinted && !hints_.simplest) {
+    return (large ? SampleLargeTensor : SampleTensor)(type, operand.values, scope_.style, rng_);
   }
-  return tensor;
+  return Within(operand.values,
+                Refit(hinted ? *hint.values : Tensor::FromInts(DType::kInt64, {}, {1}), type));
 }
 
 const NamedTensor* Draw::ChooseLink(size_t index, const Operand& operand, DTypeSet types) {

@@ -19,6 +19,7 @@ v1::CampaignSettings SettingsFor(const CampaignFlags& flags,
   settings.set_max_nodes(flags.max_nodes);
   settings.set_seed(flags.seed.value_or(std::random_device()()));
   settings.set_invalid(flags.invalid);
+  if (flags.large_share) settings.set_large_share(*flags.large_share);
   if (flags.slice) settings.set_slice_seconds(WholeSeconds(*flags.slice));
   return settings;
 }

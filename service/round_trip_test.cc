@@ -27,10 +27,10 @@ const std::vector<Case>& Generated() {
     std::vector<Case> drawn;
     for (const Operator* op : EveryOperator()) {
       const Generator single({op}, 1);
-      for (int i = 0; i < CaseCount(8); ++i) drawn.push_back(single.Fresh(rng));
+      for (int i = 0; i < CaseCount(8); ++i) drawn.push_back(single.Fresh(rng).subject());
     }
     const Generator any(EveryOperator(), 6);
-    for (int i = 0; i < CaseCount(400); ++i) drawn.push_back(any.Fresh(rng));
+    for (int i = 0; i < CaseCount(400); ++i) drawn.push_back(any.Fresh(rng).subject());
     return drawn;
   }();
   return cases;

@@ -71,6 +71,14 @@ std::string BrokenRule(const Oracle& oracle) {
 Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
   const Case& c = suspect.oracle.subject();
   if (backend.info().name == kRecordedBackend) return suspect;
+  if (c.session != Session()) {
+    // Most failures need none, and every later trial is quicker without it.
+    Oracle plain = suspect.oracle.InSession({});
+    const Judgement judgement = Ask(backend, {&plain, 1}, watcher_)[0].judgement;
+    if (judgement.verdict == suspect.judgement.verdict) {
+      return Isolate({std::move(plain), judgement}, backend);
+    }
+  }
   if (HasControlFlow(c)) {
     // Most failures in a body are those of its nodes, wherever they are.
     if (std::optional<Case> plain = WithoutControlFlow(suspect.oracle)) {
@@ -97,12 +105,13 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
     }
     return suspect;
   }
-  if (!suspect.oracle.status().ok()) return suspect;
+  if (!suspect.oracle.has_values()) return suspect;
+  const size_t at_once = IsLarge(suspect.oracle) ? 1 : kNodesAtOnce;
   const Verdict verdict = suspect.judgement.verdict;
   std::optional<Suspect> disputed;
-  for (size_t first = 0; first < c.nodes.size(); first += kNodesAtOnce) {
+  for (size_t first = 0; first < c.nodes.size(); first += at_once) {
     std::vector<Oracle> alone;
-    for (size_t i = first; i < std::min(c.nodes.size(), first + kNodesAtOnce); ++i) {
+    for (size_t i = first; i < std::min(c.nodes.size(), first + at_once); ++i) {
       alone.emplace_back(Alone(c, suspect.oracle.values(), i));
     }
     const std::vector<Opinion> opinions = Ask(backend, alone, watcher_);
@@ -185,7 +194,7 @@ std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
   const BackendInfo& info = backend.info();
   const Verdict verdict = suspect.judgement.verdict;
   v1::Explanation explanation;
-  if (!suspect.oracle.status().ok() || c.nodes.empty()) {
+  if (!suspect.oracle.has_values() || c.nodes.empty()) {
     // Without the reference's values there is nothing to regenerate from.
     GatherOpinions(suspect.oracle, backend, verdict, explanation);
     if (!absl::IsInvalidArgument(suspect.oracle.status())) {
@@ -211,7 +220,12 @@ std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
   }
   probe.Allow(rate.failed > 0 ? kShrinkTime : absl::ZeroDuration());
   Shrunk shrunk = Shrink(suspect.oracle, probe);
+  const bool unfinished = probe.expired();
   if (rate.failed > 0) rate = probe.Measure(shrunk.oracle);
+  // A backend that is only slow answers the size at which it misses the probe's short timeout.
+  if (verdict == Verdict::kTimeout && IsLarge(suspect.oracle) && (unfinished || rate.failed == 0)) {
+    return std::nullopt;
+  }
   if (rate.failed == 0 && shrunk.oracle.subject() != c) {
     shrunk = {suspect.oracle};
     rate = probe.Measure(shrunk.oracle);

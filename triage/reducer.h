@@ -33,7 +33,8 @@ class Reducer {
   Suspect Isolate(Suspect suspect, Backend& backend) const;
 
   // Confirms, shrinks and explains a failure. Empty for a timeout that does not repeat, which was
-  // more likely caused by a busy machine than by the backend.
+  // more likely caused by a busy machine than by the backend, and for one that a large case earns
+  // only by its size.
   std::optional<v1::Failure> Reduce(const Suspect& suspect, Backend& backend) const;
 
   bool cancelled() const { return cancelled_(); }

@@ -36,7 +36,7 @@ std::vector<Suspect> Failing(Backend& backend, const std::vector<std::string>& o
   Rng rng(1);
   std::vector<Suspect> suspects;
   while (suspects.size() < count) {
-    Oracle oracle(generator.Graph(nodes, rng));
+    Oracle oracle = generator.Graph(nodes, rng);
     const Judgement judgement = Ask(backend, {&oracle, 1}, nullptr)[0].judgement;
     if (judgement.verdict == Verdict::kMismatch) suspects.push_back({std::move(oracle), judgement});
   }
@@ -134,8 +134,10 @@ TEST(Grouping, OneDefectIsOneFindingAndTwoInOneOperatorAreTwo) {
     return id;
   });
   const std::vector<Suspect> suspects = Failing(*backend, {"Conv", "Relu"}, 2, 100);
-  for (const Suspect& suspect : suspects)
-    triager.Handle(suspect.oracle, suspect.judgement, *backend);
+  for (const Suspect& suspect : suspects) {
+    triager.Add(suspect.oracle, suspect.judgement, *backend);
+    while (triager.busy()) triager.WorkOnNext();
+  }
   EXPECT_EQ(causes.size(), 2);
   EXPECT_LT(filed, 40);
 

@@ -4,12 +4,13 @@
 
 #include "ops/control/operators.h"
 #include "triage/group/error_signature.h"
+#include "wire/messages.h"
 
 namespace opdiff {
 namespace {
 
 // The share of a campaign's time that may go on shrinking failures that fit a known trigger.
-constexpr double kSamplingShare = 0.15;
+constexpr double kSamplingShare = 0.08;
 
 // What a failure costs, in cases that could have been run in its place.
 double Cost(v1::Verdict verdict) {
@@ -25,6 +26,9 @@ void Triager::Learn(v1::KnownTrigger trigger) {
         known.message.SerializeAsString() == bytes)
       return;
   }
+  if (!trigger.trigger().nodes().empty()) {
+    by_operator_[trigger.trigger().nodes(0).op()].push_back(known_.size());
+  }
   known_.push_back({std::move(trigger)});
 }
 
@@ -32,7 +36,13 @@ bool Triager::Avoids(const Oracle& oracle) {
   TriggerMatcher matcher(oracle);
   std::vector<Known*> fitting;
   double cost = 0;
-  for (Known& known : known_) {
+  std::set<size_t> candidates;
+  for (const Node* node : WithNestedNodes(oracle.subject().nodes)) {
+    const auto found = by_operator_.find(node->op);
+    if (found != by_operator_.end()) candidates.insert(found->second.begin(), found->second.end());
+  }
+  for (const size_t index : candidates) {
+    Known& known = known_[index];
     if (!matcher.Fits(known.message.trigger())) continue;
     fitting.push_back(&known);
     const double failing =
@@ -46,7 +56,7 @@ bool Triager::Avoids(const Oracle& oracle) {
 }
 
 Triager::Known* Triager::Match(const Suspect& suspect, const BackendInfo& backend) {
-  if (!suspect.oracle.status().ok()) return nullptr;
+  if (!suspect.oracle.has_values()) return nullptr;
   TriggerMatcher matcher(suspect.oracle);
   const std::string signature = ErrorSignature(suspect.oracle.subject(), suspect.judgement);
   const size_t nodes = suspect.oracle.subject().nodes.size();
@@ -78,6 +88,8 @@ bool Triager::WantsSample(Known& known, const Suspect& suspect) {
   }
   // A gross error among slight ones is new, whatever its traits.
   const std::string size = suspect.judgement.slight ? "slight " : "gross ";
+  // So is the first large case, but each of those is slow to shrink.
+  if (IsLarge(suspect.oracle)) return known.sampled.insert(size + "large").second && known.hits > 0;
   bool novel = known.sampled.insert(size).second;
   TriggerMatcher matcher(suspect.oracle);
   for (size_t i = 0; i < suspect.oracle.subject().nodes.size(); ++i) {
@@ -89,31 +101,75 @@ bool Triager::WantsSample(Known& known, const Suspect& suspect) {
   return due || (novel && !IsFatal(suspect.judgement.verdict));
 }
 
-void Triager::Handle(const Oracle& oracle, const Judgement& judgement, Backend& backend) {
-  Suspect suspect{oracle, judgement};
-  // Isolating a crash or a hang would repeat it.
-  Known* known = IsFatal(judgement.verdict) ? Match(suspect, backend.info()) : nullptr;
-  if (known == nullptr) {
-    suspect = reducer_.Isolate(std::move(suspect), backend);
-    known = Match(suspect, backend.info());
-  }
-  if (known != nullptr) {
-    // A finding of an earlier campaign has not been tried on this one's versions.
-    const bool untried = reducer_.HasOtherVersions(backend.info()) &&
-                         tried_.insert(known->message.finding_id()).second;
-    const bool sample = WantsSample(*known, suspect) || untried;
-    ++known->hits;
-    if (!sample) {
-      ++hits_[known->message.finding_id()];
-      return;
+// Only a lone node is sure to fail for itself. But isolating a crash or a hang would
+// repeat it.
+Triager::Known* Triager::MatchUnisolated(const Suspect& suspect, const BackendInfo& backend) {
+  const Case& c = suspect.oracle.subject();
+  const bool alone = c.nodes.size() == 1 && !HasControlFlow(c);
+  return alone || IsFatal(suspect.judgement.verdict) ? Match(suspect, backend) : nullptr;
+}
+
+void Triager::Add(const Oracle& oracle, const Judgement& judgement, Backend& backend) {
+  const Suspect suspect{oracle, judgement};
+  if (Known* known = MatchUnisolated(suspect, backend.info())) return Hit(*known, suspect, backend);
+  queue_.Push(oracle.subject(), judgement, backend);
+}
+
+void Triager::Hit(Known& known, const Suspect& suspect, Backend& backend) {
+  const std::string& id = known.message.finding_id();
+  // A finding of an earlier campaign has not been tried on this one's versions.
+  const bool untried = reducer_.HasOtherVersions(backend.info()) && tried_.insert(id).second;
+  const bool sample = WantsSample(known, suspect) || untried;
+  ++known.hits;
+  if (!sample || !queue_.Push(suspect.oracle.subject(), suspect.judgement, backend, id))
+    ++hits_[id];
+}
+
+const Backend* Triager::WorkOnNext() {
+  const WaitingFailure next = queue_.Pop();
+  Backend& backend = *next.backend;
+  absl::StatusOr<Case> c = FromProto(next.message);
+  if (!c.ok()) return &backend;
+  Suspect suspect{Oracle(*std::move(c)), next.judgement};
+  if (next.sample_of.empty()) {
+    Known* known = MatchUnisolated(suspect, backend.info());
+    if (known == nullptr) {
+      suspect = reducer_.Isolate(std::move(suspect), backend);
+      known = Match(suspect, backend.info());
+    }
+    if (known != nullptr) {
+      Hit(*known, suspect, backend);
+      return &backend;
     }
   }
+  ReduceAndFile(suspect, backend, next.sample_of);
+  return &backend;
+}
+
+std::vector<v1::Case> Triager::TakeWaiting() {
+  std::vector<v1::Case> unknown;
+  while (!queue_.empty()) {
+    WaitingFailure next = queue_.Pop();
+    if (next.sample_of.empty()) {
+      unknown.push_back(std::move(next.message));
+    } else {
+      ++hits_[next.sample_of];
+    }
+  }
+  return unknown;
+}
+
+void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend,
+                            const std::string& sample_of) {
+  const bool sample = !sample_of.empty();
   const absl::Time start = absl::Now();
-  const std::optional<v1::Failure> failure = reducer_.Reduce(suspect, backend);
-  if (known != nullptr) sampling_time_ += absl::Now() - start;
+  const std::optional<v1::Failure> failure =
+      sample && reducer_.cancelled() ? std::nullopt : reducer_.Reduce(suspect, backend);
+  queue_.NoteShrunk(suspect.oracle.subject());
+  if (sample) sampling_time_ += absl::Now() - start;
   // Half shrunk, a sample could pass for a new finding.
-  if (known != nullptr && reducer_.cancelled()) {
-    ++hits_[known->message.finding_id()];
+  if (sample && reducer_.cancelled()) {
+    ++hits_[sample_of];
     return;
   }
   if (!failure) return;

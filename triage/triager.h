@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
 #include "core/rng.h"
+#include "triage/failure_queue.h"
 #include "triage/group/trigger.h"
 #include "triage/reducer.h"
 
@@ -27,9 +29,21 @@ class Triager {
   // such a failure costs, the more often its cases are skipped, but never always.
   bool Avoids(const Oracle& oracle);
 
-  // Counts a failure as a hit if it fits a known trigger. Otherwise it is reduced and filed. So is
-  // a sample of those that fit, in case one defect hides another.
-  void Handle(const Oracle& oracle, const Judgement& judgement, Backend& backend);
+  // Counts a failure as a hit if it plainly fits a known trigger, and otherwise queues it. So it
+  // does with a sample of those that fit, in case one defect hides another. It runs nothing.
+  void Add(const Oracle& oracle, const Judgement& judgement, Backend& backend);
+
+  bool busy() const { return !queue_.empty(); }
+
+  // Takes a failure from the queue, and counts it as a hit or reduces and files it. Returns its
+  // backend.
+  const Backend* WorkOnNext();
+
+  // Drops the waiting failures of one backend.
+  void Forget(const Backend& backend) { queue_.Forget(backend); }
+
+  // Empties the queue. Returns the cases that fit no known trigger.
+  std::vector<v1::Case> TakeWaiting();
 
   // Hits by finding since the last call.
   std::map<std::string, int64_t> TakeHits() { return std::exchange(hits_, {}); }
@@ -45,11 +59,17 @@ class Triager {
   };
 
   Known* Match(const Suspect& suspect, const BackendInfo& backend);
+  Known* MatchUnisolated(const Suspect& suspect, const BackendInfo& backend);
   bool WantsSample(Known& known, const Suspect& suspect);
+  void Hit(Known& known, const Suspect& suspect, Backend& backend);
+  void ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of);
 
   Reducer reducer_;
   File file_;
+  FailureQueue queue_;
   std::vector<Known> known_;
+  // Positions in `known_`, by the operator of the trigger's first node.
+  absl::flat_hash_map<std::string, std::vector<size_t>> by_operator_;
   std::map<std::string, int64_t> hits_;
   // The findings that have been tried on every version.
   std::set<std::string> tried_;

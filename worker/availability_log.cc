@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "absl/strings/str_join.h"
 #include "service/findings/one_line.h"
 
 namespace opdiff {
@@ -46,6 +47,13 @@ std::vector<std::string> AvailabilityLog::Caveats() const {
     }
   }
   return caveats;
+}
+
+std::string AvailabilityLog::Counts() const {
+  const std::lock_guard lock(mutex_);
+  return absl::StrJoin(totals_, ", ", [](std::string* out, const auto& entry) {
+    absl::StrAppend(out, OnOneLine(entry.first), " ", entry.second.ran);
+  });
 }
 
 bool AvailabilityLog::AnyAbsent() const {

@@ -20,6 +20,9 @@ class AvailabilityLog {
   // A sentence for each backend that the findings do not wholly cover.
   std::vector<std::string> Caveats() const;
 
+  // "highway 950, ort 900": the cases that each has run.
+  std::string Counts() const;
+
   // Whether a backend was judged on no case, or is unavailable now.
   bool AnyAbsent() const;
 

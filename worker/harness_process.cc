@@ -96,11 +96,10 @@ absl::StatusOr<v1::Failure> HarnessProcess::Autopsy(int wait_status) const {
     return absl::UnavailableError(absl::StripAsciiWhitespace(log));
   }
   const std::string backend = Contents(folder_ / scratch::kCurrentBackend).c_str();
-  const bool made = std::filesystem::exists(folder_ / scratch::kMadeCase);
+  const std::string made = Contents(folder_ / scratch::kMadeCase);
   v1::Case message;
   if (backend.empty() ||
-      !message.ParseFromString(
-          Contents(folder_ / (made ? scratch::kMadeCase : scratch::kArtifact))) ||
+      !message.ParseFromString(made.empty() ? Contents(folder_ / scratch::kArtifact) : made) ||
       message.nodes().empty()) {
     return absl::InternalError(absl::StrCat(
         "the fuzzer died outside any backend, with wait status ", wait_status, ":\n", log));

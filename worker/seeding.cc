@@ -7,6 +7,7 @@
 #include "backends/registry.h"
 #include "corpus/file.h"
 #include "corpus/load.h"
+#include "fuzzers/generate/model_parts.h"
 #include "fuzzers/generate/seeds.h"
 #include "fuzzers/generate/settings.h"
 #include "fuzzers/harness/slice_files.h"
@@ -18,6 +19,9 @@ namespace {
 
 // A harness runs every seed before it looks at the clock or makes a case.
 constexpr size_t kMaxSeeds = 1000;
+
+// A smaller case loses nothing when it is adapted.
+constexpr int64_t kLeastModelElements = 1 << 10;
 
 // Counts by kind, each with its first example.
 class Remarks {
@@ -52,11 +56,11 @@ class Reservoir {
     }
   }
 
-  absl::StatusOr<std::vector<std::string>> Write(const std::filesystem::path& folder) const {
+  absl::StatusOr<std::vector<std::string>> Write(const std::filesystem::path& prefix) const {
     if (count_ > kMaxSeeds) std::cerr << "Sampled " << kMaxSeeds << " of " << count_ << " seeds\n";
     std::vector<std::string> paths;
     for (const std::string& input : inputs_) {
-      paths.push_back(folder / absl::StrCat("seed", paths.size()));
+      paths.push_back(absl::StrCat(prefix.string(), paths.size()));
       ABSL_RETURN_IF_ERROR(WriteFile(paths.back(), input));
     }
     return paths;
@@ -110,7 +114,13 @@ class Corpus {
       }
       for (Case& seed : AdaptedSeeds(c, generator, rng_)) reservoir.Add(std::move(seed));
     }
-    return reservoir.Write(folder);
+    ABSL_ASSIGN_OR_RETURN(std::vector<std::string> paths, reservoir.Write(folder / "seed"));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> parts, parts_.Write(folder / "part"));
+    if (!parts.empty()) {
+      std::cerr << parts.size() << " nodes and subgraphs will be run at their own shapes\n";
+    }
+    paths.insert(paths.end(), parts.begin(), parts.end());
+    return paths;
   }
 
   const Remarks& remarks() const { return remarks_; }
@@ -126,6 +136,7 @@ class Corpus {
 
   void Take(const Case& c, const std::string& place, bool from_signature) {
     if (IsSeed(c, generator_)) return cases_.push_back(c);
+    if (LeafElements(c) >= kLeastModelElements) TakeParts(c, place);
     std::vector<Case> seeds = AdaptedSeeds(c, generator_, rng_);
     if (seeds.empty()) {
       const bool selected =
@@ -140,10 +151,19 @@ class Corpus {
     absl::c_move(seeds, std::back_inserter(cases_));
   }
 
+  void TakeParts(const Case& model, const std::string& place) {
+    ModelParts cut = PartsOf(model, generator_, rng_);
+    for (Case& part : cut.parts) parts_.Add(std::move(part));
+    if (cut.nodes_left_out == 0) return;
+    remarks_.Add("Cases with nodes that cannot be run at their own shapes",
+                 absl::StrCat(place, " (", cut.nodes_left_out, " of ", model.nodes.size(), ")"));
+  }
+
   const Generator& generator_;
   const uint64_t seed_;
   Rng rng_{seed_};
   std::vector<Case> cases_;
+  Reservoir parts_{rng_};
   std::map<const Operator*, Signature> signatures_;
   bool has_signatures_ = false;
   bool has_others_ = false;

@@ -158,6 +158,12 @@ void SliceRun::FollowHarness() {
     std::string_view line = whole;
     if (int64_t cases = 0; absl::ConsumePrefix(&line, scratch::kCasesLine)) {
       if (absl::SimpleAtoi(line, &cases)) worker_.Add({.cases = cases});
+    } else if (absl::ConsumePrefix(&line, scratch::kLargeLine)) {
+      if (absl::SimpleAtoi(line, &cases)) worker_.Add({.large_cases = cases});
+    } else if (absl::ConsumePrefix(&line, scratch::kUnshrunkLine)) {
+      if (absl::SimpleAtoi(line, &cases)) worker_.Add({.unshrunk = cases});
+    } else if (TimeSpent time; absl::ConsumePrefix(&line, scratch::kTimeLine)) {
+      if (time.Parse(line)) worker_.Add({.time = time});
     } else if (absl::ConsumePrefix(&line, scratch::kFiledLine)) {
       const std::string id(line);
       worker_.Add({.findings = {id}});

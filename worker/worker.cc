@@ -84,6 +84,9 @@ void Worker::Add(const Totals& more) {
   const std::lock_guard lock(mutex_);
   totals_.slices += more.slices;
   totals_.cases += more.cases;
+  totals_.large_cases += more.large_cases;
+  totals_.unshrunk += more.unshrunk;
+  totals_.time.Add(more.time);
   totals_.findings.insert(more.findings.begin(), more.findings.end());
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fuzzers/harness/retrying_client.h"
+#include "fuzzers/harness/time_ledger.h"
 #include "worker/availability_log.h"
 #include "worker/server_connection.h"
 #include "worker/stop_signal.h"
@@ -68,6 +69,10 @@ class Worker {
   struct Totals {
     int64_t slices = 0;
     int64_t cases = 0;
+    int64_t large_cases = 0;
+    // Failing cases that there was no time to shrink.
+    int64_t unshrunk = 0;
+    TimeSpent time;
     // The ids of the findings under which the server has filed this worker's failures.
     std::set<std::string> findings;
   };

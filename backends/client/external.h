@@ -57,6 +57,10 @@ class ExternalBackend : public Backend {
   // How many cases have outlasted the whole timeout. It rises while their batch still runs.
   int64_t hangs() const { return hangs_; }
 
+  // The time spent on batches that failed as a whole: on finding the case at fault, and on
+  // restarts.
+  absl::Duration restart_time() const { return absl::Nanoseconds(restart_nanoseconds_.load()); }
+
  protected:
   // A trivial case. If a backend gives no result for it, no other case is to blame.
   Models control() const { return {&control_, 1}; }
@@ -66,6 +70,10 @@ class ExternalBackend : public Backend {
   absl::Status CheckUnchanged(const v1::DescribeResponse& message);
 
   AdaptiveTimeout& timeouts() { return timeouts_; }
+
+  void AddRestartTime(absl::Duration time) {
+    restart_nanoseconds_ += absl::ToInt64Nanoseconds(time);
+  }
 
   // Updates hangs(). Call this with the final outcome of each case that ran alone.
   void CountIfHang(const Outcome& outcome, const RunOptions& options) {
@@ -98,6 +106,7 @@ class ExternalBackend : public Backend {
   AdaptiveTimeout timeouts_;
   std::atomic<bool> superseded_ = false;
   std::atomic<int64_t> hangs_ = 0;
+  std::atomic<int64_t> restart_nanoseconds_ = 0;
 
   absl::Mutex mutex_;
   absl::Status lost_;

@@ -1,6 +1,7 @@
 #include "backends/client/process.h"
 
 #include <algorithm>
+#include <atomic>
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
@@ -90,6 +91,9 @@ class ProcessBackend : public ExternalBackend {
     if (options.optimization == Optimization::kDefault) options.optimization = optimization_;
     Slot slot = Borrow();
     const absl::Cleanup give_back = [&] { GiveBack(std::move(slot)); };
+    const absl::Cleanup count_time = [this, start = absl::Now(), starts = starts_.load()] {
+      if (starts_ > starts) AddRestartTime(absl::Now() - start);
+    };
     std::optional<std::string> death;
     const auto try_briefly = [&](Models some) {
       // The speed of other cases says nothing about a large one.
@@ -146,6 +150,7 @@ class ProcessBackend : public ExternalBackend {
 
   absl::Status Restart(Slot& slot, const RunOptions& options) {
     ABSL_RETURN_IF_ERROR(CheckWanted(options.cancelled));
+    ++starts_;
     ABSL_ASSIGN_OR_RETURN(Slot started, launcher_.Start(options.cancelled));
     ABSL_RETURN_IF_ERROR(CheckUnchanged(started->description));
     slot = std::move(started);
@@ -196,6 +201,7 @@ class ProcessBackend : public ExternalBackend {
 
   const Launcher launcher_;
   const Optimization optimization_;
+  std::atomic<int64_t> starts_ = 0;
   absl::Mutex mutex_;
   // Running workers come last, and are borrowed first.
   std::vector<Slot> idle_;

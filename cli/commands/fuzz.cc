@@ -94,7 +94,13 @@ class Job {
     if (against != nullptr) ABSL_RETURN_IF_ERROR(Excuse(*against));
     std::ranges::move(worker_.availability().Caveats(), std::back_inserter(summary_.caveats));
     summary_.incomplete = worker_.availability().AnyAbsent();
-    std::cerr << summary_.Progress() << "\n";
+    if (const int64_t unshrunk = worker_.totals().unshrunk; unshrunk > 0) {
+      summary_.caveats.push_back(absl::StrCat("there was no time to shrink ", unshrunk,
+                                              " failing cases; they are kept in the corpus"));
+      // One of them may be the finding that would fail the job.
+      summary_.incomplete |= !summary_.fail_on.empty();
+    }
+    std::cerr << summary_.Progress() << "\n" << summary_.TimeLine() << "\n";
     if (worker_.common().json) {
       Json line = summary_.ToJson();
       line["backends"] = worker_.availability().ToJson();
@@ -159,6 +165,9 @@ class Job {
     ABSL_ASSIGN_OR_RETURN(const auto list, client.Call(&v1::Triage::Stub::ListFindings, hit));
     summary_.campaign = response.campaign();
     summary_.elapsed = worker_.elapsed();
+    summary_.counts = worker_.availability().Counts();
+    summary_.large_cases = worker_.totals().large_cases;
+    summary_.time = worker_.totals().time;
     summary_.findings.assign(list.findings().begin(), list.findings().end());
     summary_.disputed =
         static_cast<int>(std::erase_if(summary_.findings, [](const v1::Finding& one) {

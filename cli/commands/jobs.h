@@ -20,6 +20,7 @@ struct CampaignFlags {
   int64_t cases = 0;
   std::optional<uint64_t> seed;
   bool invalid = false;
+  std::optional<double> large_share;
   std::optional<absl::Duration> slice;
 };
 

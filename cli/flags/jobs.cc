@@ -26,6 +26,9 @@ void AddCampaign(CLI::App& app, CampaignFlags& flags, const std::string& usual_t
   app.add_option("--cases", flags.cases, "Stop after this many cases")->check(CLI::PositiveNumber);
   app.add_option("--seed", flags.seed, "Gives the same cases on an empty state [random]");
   app.add_flag("--invalid", flags.invalid, "Break one rule in each case; a backend must refuse it");
+  app.add_option("--large-share", flags.large_share,
+                 "Of the time, for cases of real size [0.25, or 0.5 with a model in --corpus]")
+      ->check(CLI::Range(0.0, 0.9));
   app.add_option("--name", flags.name, "For the list of campaigns");
   AddDuration(app, "--slice", flags.slice,
               "How long a fuzzer runs before it takes up the others' corpus [10m]");

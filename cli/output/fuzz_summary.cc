@@ -53,9 +53,19 @@ int FuzzSummary::ExitStatus() const {
 std::string FuzzSummary::Progress() const {
   const double seconds = absl::ToDoubleSeconds(elapsed);
   const v1::Counters& counters = campaign.counters();
-  return absl::StrFormat("%.0f s, %d cases (%.0f/s), %.1f%% decisive, %d findings (%d new)",
-                         seconds, counters.cases(), static_cast<double>(counters.cases()) / seconds,
-                         100 * DecisiveShare(counters), findings.size(), NewIds().size());
+  return absl::StrFormat(
+      "%.0f s, %d cases (%.0f/s), %.1f%% decisive, %d findings (%d new); ran: %s", seconds,
+      counters.cases(), static_cast<double>(counters.cases()) / seconds,
+      100 * DecisiveShare(counters), findings.size(), NewIds().size(), counts);
+}
+
+std::string FuzzSummary::TimeLine() const {
+  const auto share = [&](Phase phase) { return 100 * time[phase] / std::max(time.Total(), 1e-9); };
+  return absl::StrFormat(
+      "Time: %.0f%% generating, %.0f%% on backends, %.0f%% on their crashes and hangs, "
+      "%.0f%% judging, %.0f%% on %d large cases, %.0f%% shrinking",
+      share(Phase::kGenerating), share(Phase::kBackends), share(Phase::kRestarts),
+      share(Phase::kJudging), share(Phase::kLarge), large_cases, share(Phase::kShrinking));
 }
 
 Json FuzzSummary::ToJson() const {
@@ -65,7 +75,11 @@ Json FuzzSummary::ToJson() const {
     ids.push_back(finding.id());
     if (FailsTheJob(finding)) failing.push_back(finding.id());
   }
+  Json seconds = Json::object();
+  for (size_t i = 0; i < kPhaseNames.size(); ++i) seconds[kPhaseNames[i]] = time.seconds[i];
   return {{"cases", campaign.counters().cases()},
+          {"large_cases", large_cases},
+          {"time", seconds},
           {"seconds", absl::ToDoubleSeconds(elapsed)},
           {"decisive_share", DecisiveShare(campaign.counters())},
           {"findings", ids.size()},

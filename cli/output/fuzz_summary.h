@@ -8,6 +8,7 @@
 
 #include "absl/time/time.h"
 #include "cli/output/output.h"
+#include "fuzzers/harness/time_ledger.h"
 #include "opdiff/v1/campaigns.pb.h"
 
 namespace opdiff::cli {
@@ -17,6 +18,11 @@ double DecisiveShare(const v1::Counters& counters);
 struct FuzzSummary {
   v1::Campaign campaign;
   absl::Duration elapsed;
+  // How many cases each backend has run, in words.
+  std::string counts;
+  int64_t large_cases = 0;
+  // Summed over the jobs.
+  TimeSpent time;
   // The undisputed findings that this run hit, most-hit first. Then the stored findings that nobody
   // has acknowledged and that this run did not see pass.
   std::vector<v1::Finding> findings;
@@ -43,6 +49,8 @@ struct FuzzSummary {
 
   // "30 s, 41000 cases (1367/s), 96.5% decisive, 12 findings (3 new)"
   std::string Progress() const;
+  // Where the time went.
+  std::string TimeLine() const;
   Json ToJson() const;
   // The table of findings.
   void Print() const;

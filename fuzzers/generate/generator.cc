@@ -11,7 +11,6 @@
 #include "fuzzers/generate/perturb.h"
 #include "fuzzers/generate/seeds.h"
 #include "ops/control/operators.h"
-#include "ops/control/unroll.h"
 
 namespace opdiff {
 namespace {
@@ -23,11 +22,10 @@ constexpr int kNestingAttempts = 64;
 constexpr const char* kBodyOperators[] = {"Add",       "Cast", "Concat",  "MatMul",   "Mul",
                                           "ReduceSum", "Relu", "Reshape", "Transpose"};
 
-std::optional<Plan> TryPlan(const Case& c) {
-  if (HasControlFlow(c)) return std::nullopt;
-  const absl::StatusOr<Evaluator> values = Evaluate(c, nullptr, kGenerationBudget);
-  if (!values.ok() || c.nodes.empty()) return std::nullopt;
-  return PlanOf(c, *values);
+std::optional<Plan> TryPlan(const Oracle& oracle) {
+  const Case& c = oracle.subject();
+  if (!oracle.status().ok() || HasControlFlow(c) || c.nodes.empty()) return std::nullopt;
+  return PlanOf(c, oracle.values());
 }
 
 // A step that takes over the link into `input`, which then reads the step's output.
@@ -134,12 +132,12 @@ std::optional<Case> Generator::Rebuild(Plan plan, Rng& rng) const {
 // The graph is built around one node, whose operator picks the opset and the kind of tensor. Were
 // that node always the first, operators that need a certain rank or type would seldom follow
 // others.
-std::optional<Case> Generator::TryGraph(int nodes, Rng& rng) const {
+std::optional<Oracle> Generator::TryGraph(int nodes, Rng& rng) const {
   const std::vector<const Operator*> ops = limits_.Choose(ops_, rng);
   const Operator& anchor = *rng.Pick(ops);
   const int opset = SampleOnnxOpset(anchor, rng);
   CaseBuilder alone(opset, rng);
-  if (nodes == 1) return alone.Add(anchor).ok() ? std::optional(alone.Finish()) : std::nullopt;
+  if (nodes == 1) return alone.Add(anchor).ok() ? std::optional(Finished(alone)) : std::nullopt;
 
   Grower grower(ops, opset, rng);
   Hints hints;
@@ -158,35 +156,36 @@ std::optional<Case> Generator::TryGraph(int nodes, Rng& rng) const {
   }
   std::vector<std::string> also;
   if (rng.Chance(0.15)) also.push_back(rng.Pick(grower.builder().nodes()).outputs[0]);
-  return grower.builder().Finish(also);
+  return Finished(grower.builder(), also);
 }
 
-Case Generator::Graph(int nodes, Rng& rng) const {
+Oracle Generator::Graph(int nodes, Rng& rng) const {
   while (true) {
-    std::optional<Case> c = TryGraph(nodes, rng);
-    if (c && limits_.Admit(*c)) return *std::move(c);
+    std::optional<Oracle> c = TryGraph(nodes, rng);
+    if (c && limits_.Admit(c->subject())) return *std::move(c);
   }
 }
 
-std::optional<Case> Generator::TryIdiom(Rng& rng) const {
+std::optional<Oracle> Generator::TryIdiom(Rng& rng) const {
   const Pattern& pattern = rng.Pick(patterns_);
   for (int attempt = 0; attempt < 4; ++attempt) {
-    std::optional<Case> c = pattern.Draw(ops_, rng);
-    if (c && !limits_.Admit(*c)) {
+    std::optional<Oracle> c = pattern.Draw(ops_, rng);
+    if (c && !limits_.Admit(c->subject())) {
       const std::optional<Plan> plan = TryPlan(*c);
-      c = plan ? Rebuild(*plan, rng) : std::nullopt;
-      if (c && CountParts(*c) > 1) continue;
+      const std::optional<Case> rebuilt = plan ? Rebuild(*plan, rng) : std::nullopt;
+      if (!rebuilt || CountParts(*rebuilt) > 1) continue;
+      c.emplace(*rebuilt);
     }
     if (!c) continue;
     // A near miss, which an optimiser must tell from the pattern that it may rewrite.
-    std::optional<Case> mutant = rng.Chance(0.5) ? TryMutant(*c, rng) : std::nullopt;
-    return mutant ? mutant : c;
+    std::optional<Oracle> mutant = rng.Chance(0.5) ? TryMutant(*c, rng) : std::nullopt;
+    return mutant ? std::move(mutant) : std::move(c);
   }
   return std::nullopt;
 }
 
 // Nests the case once, and at times again.
-std::optional<Case> Generator::TryNested(Case c, Rng& rng) const {
+std::optional<Oracle> Generator::TryNested(Case c, Rng& rng) const {
   std::optional<Case> nested;
   do {
     const Operator& op = *rng.Pick(structural_);
@@ -195,20 +194,20 @@ std::optional<Case> Generator::TryNested(Case c, Rng& rng) const {
     if (!next) break;
     nested = c = *std::move(next);
   } while (rng.Chance(0.3));
-  return nested;
+  return nested ? std::optional(Oracle(*std::move(nested))) : std::nullopt;
 }
 
-Case Generator::Fresh(Rng& rng) const {
+Oracle Generator::Fresh(Rng& rng) const {
   if (nested_share_ == 0 || !rng.Chance(nested_share_)) return FreshPlain(rng);
   for (int attempt = 0; attempt < kNestingAttempts; ++attempt) {
-    if (std::optional<Case> c = TryNested(FreshPlain(rng), rng)) return *std::move(c);
+    if (std::optional<Oracle> c = TryNested(FreshPlain(rng).subject(), rng)) return *std::move(c);
   }
   return FreshPlain(rng);
 }
 
-Case Generator::FreshPlain(Rng& rng) const {
+Oracle Generator::FreshPlain(Rng& rng) const {
   if (!patterns_.empty() && rng.Chance(kIdiomShare)) {
-    if (std::optional<Case> c = TryIdiom(rng)) return *std::move(c);
+    if (std::optional<Oracle> c = TryIdiom(rng)) return *std::move(c);
   }
   const bool single = max_nodes_ == 1 || rng.Chance(0.6);
   return Graph(single ? 1 : static_cast<int>(rng.Between(2, max_nodes_)), rng);
@@ -241,7 +240,7 @@ void Generator::Restructure(Plan& plan, Rng& rng) const {
   }
 }
 
-std::optional<Case> Generator::TryMutant(const Case& parent, Rng& rng) const {
+std::optional<Oracle> Generator::TryMutant(const Oracle& parent, Rng& rng) const {
   const std::optional<Plan> original = TryPlan(parent);
   for (int attempt = 0; original && attempt < 4; ++attempt) {
     Plan plan = *original;
@@ -258,33 +257,35 @@ std::optional<Case> Generator::TryMutant(const Case& parent, Rng& rng) const {
     Grower grower(ops, plan.onnx_opset, rng);
     AddSteps(plan, grower.builder());
     if (grower.builder().nodes().empty() || (grow && !grower.AddConsumer())) continue;
-    Case mutant = grower.builder().Finish(grow ? std::vector<std::string>() : plan.outputs);
-    if (mutant != parent && CountParts(mutant) <= CountParts(parent) && limits_.Admit(mutant)) {
-      return mutant;
-    }
+    Oracle mutant = Finished(grower.builder(), grow ? std::vector<std::string>() : plan.outputs);
+    const Case& c = mutant.subject();
+    const bool connected = c.nodes.size() == 1 || CountParts(c) <= CountParts(parent.subject());
+    if (c != parent.subject() && connected && limits_.Admit(c)) return mutant;
   }
   return std::nullopt;
 }
 
 // The nodes that ran are regenerated as a plain case, which is mutated and nested anew.
-Case Generator::MutateNested(const Case& parent, Rng& rng) const {
-  const absl::StatusOr<Unrolled> unrolled = Unroll(parent);
-  const std::vector<Case> parts =
-      unrolled.ok() ? AdaptedSeeds(unrolled->plain, *this, rng) : std::vector<Case>();
+Oracle Generator::MutateNested(const Oracle& parent, Rng& rng) const {
+  const std::vector<Case> parts = HasControlFlow(parent.plain())
+                                      ? std::vector<Case>()
+                                      : AdaptedSeeds(parent.plain(), *this, rng);
   if (parts.empty() || structural_.empty() || parts[0].nodes.size() > 2 * max_nodes_)
     return Fresh(rng);
-  std::optional<Case> mutant = TryNested(TryMutant(parts[0], rng).value_or(parts[0]), rng);
+  const Oracle part(parts[0]);
+  std::optional<Oracle> mutant = TryNested(TryMutant(part, rng).value_or(part).subject(), rng);
   return mutant ? *std::move(mutant) : Fresh(rng);
 }
 
-Case Generator::Mutate(const Case& parent, Rng& rng) const {
-  if (HasControlFlow(parent)) return MutateNested(parent, rng);
-  std::optional<Case> mutant = TryMutant(parent, rng);
-  if (mutant && nested_share_ > 0 && rng.Chance(nested_share_)) mutant = TryNested(*mutant, rng);
+Oracle Generator::Mutate(const Oracle& parent, Rng& rng) const {
+  if (HasControlFlow(parent.subject())) return MutateNested(parent, rng);
+  std::optional<Oracle> mutant = TryMutant(parent, rng);
+  if (mutant && nested_share_ > 0 && rng.Chance(nested_share_))
+    mutant = TryNested(mutant->subject(), rng);
   return mutant ? *std::move(mutant) : Fresh(rng);
 }
 
-Case Generator::Cross(const Case& first, const Case& second, Rng& rng) const {
+Oracle Generator::Cross(const Oracle& first, const Oracle& second, Rng& rng) const {
   std::optional<Plan> plan = TryPlan(first);
   const std::optional<Plan> donor = TryPlan(second);
   if (!plan || !donor) return Fresh(rng);
@@ -303,9 +304,9 @@ Case Generator::Cross(const Case& first, const Case& second, Rng& rng) const {
   limits_.Impose(*plan, rng);
   CaseBuilder builder(plan->onnx_opset, rng);
   if (AddSteps(*plan, builder) > 0) return Mutate(first, rng);
-  Case cross = builder.Finish();
-  return CountParts(cross) <= CountParts(first) && limits_.Admit(cross) ? cross
-                                                                        : Mutate(first, rng);
+  Oracle cross = Finished(builder);
+  const bool connected = CountParts(cross.subject()) <= CountParts(first.subject());
+  return connected && limits_.Admit(cross.subject()) ? std::move(cross) : Mutate(first, rng);
 }
 
 }  // namespace opdiff

@@ -1,10 +1,12 @@
 // Makes the cases of a campaign: new ones, mutants and crosses. All are valid by construction.
+// Drawing a case evaluates it, so each comes as an Oracle.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "checker/oracle.h"
 #include "core/case.h"
 #include "core/rng.h"
 #include "fuzzers/generate/idioms.h"
@@ -27,7 +29,7 @@ class Generator {
   // Whether a node is of a chosen operator that is not structural.
   bool Selects(const Node& node) const;
 
-  // Whether a valid, small case has only the chosen operators, in the types that they may have.
+  // Whether a valid case has only the chosen operators, in the types that they may have.
   bool Covers(const Case& c) const;
 
   // Builds the case of a plan, within the operators' type limits. Empty if that fails.
@@ -35,24 +37,24 @@ class Generator {
 
   // A single node, a graph, or an idiom, which may be longer than `max_nodes`. So may a case that
   // is given control flow.
-  Case Fresh(Rng& rng) const;
+  Oracle Fresh(Rng& rng) const;
 
   // A connected graph of about this many nodes.
-  Case Graph(int nodes, Rng& rng) const;
+  Oracle Graph(int nodes, Rng& rng) const;
 
   // A near relative of the parent, or a fresh case if it cannot be rebuilt.
-  Case Mutate(const Case& parent, Rng& rng) const;
+  Oracle Mutate(const Oracle& parent, Rng& rng) const;
 
   // `first`, with a node of `second` added or put in place of one of its own.
-  Case Cross(const Case& first, const Case& second, Rng& rng) const;
+  Oracle Cross(const Oracle& first, const Oracle& second, Rng& rng) const;
 
  private:
-  Case FreshPlain(Rng& rng) const;
-  Case MutateNested(const Case& parent, Rng& rng) const;
-  std::optional<Case> TryNested(Case c, Rng& rng) const;
-  std::optional<Case> TryGraph(int nodes, Rng& rng) const;
-  std::optional<Case> TryIdiom(Rng& rng) const;
-  std::optional<Case> TryMutant(const Case& parent, Rng& rng) const;
+  Oracle FreshPlain(Rng& rng) const;
+  Oracle MutateNested(const Oracle& parent, Rng& rng) const;
+  std::optional<Oracle> TryNested(Case c, Rng& rng) const;
+  std::optional<Oracle> TryGraph(int nodes, Rng& rng) const;
+  std::optional<Oracle> TryIdiom(Rng& rng) const;
+  std::optional<Oracle> TryMutant(const Oracle& parent, Rng& rng) const;
   void Restructure(Plan& plan, Rng& rng) const;
   const Operator* Relative(const Operator& op, Rng& rng) const;
 

@@ -16,13 +16,15 @@ Generator Everything(int max_nodes) { return {SelectOperators({}).value(), max_n
 TEST(Generator, MutantsAndCrossesStayValidAndSmall) {
   const Generator generator = Everything(4);
   Rng rng(1);
-  Case c = generator.Fresh(rng);
+  Oracle drawn = generator.Fresh(rng);
   int changed = 0;
   const int count = CaseCount(3000);
   for (int i = 0; i < count; ++i) {
-    const Case parent = i % 10 == 0 ? generator.Graph(i % 4 + 1, rng) : c;
-    c = i % 7 == 0 ? generator.Cross(parent, generator.Graph(2, rng), rng)
-                   : generator.Mutate(parent, rng);
+    const Oracle before = i % 10 == 0 ? generator.Graph(i % 4 + 1, rng) : drawn;
+    drawn = i % 7 == 0 ? generator.Cross(before, generator.Graph(2, rng), rng)
+                       : generator.Mutate(before, rng);
+    const Case& parent = before.subject();
+    const Case& c = drawn.subject();
     ASSERT_EQ(Refusal(c), "") << ToString(c);
     ASSERT_LE(c.nodes.size(), std::max<size_t>(parent.nodes.size(), HasControlFlow(c) ? 64 : 48));
     changed += c != parent ? 1 : 0;
@@ -30,12 +32,28 @@ TEST(Generator, MutantsAndCrossesStayValidAndSmall) {
   EXPECT_GT(changed, count * 0.95);
 }
 
+TEST(Generator, ValuesFromDrawingAreThoseOfANewEvaluation) {
+  const Generator generator = Everything(4);
+  Rng rng(2);
+  for (int i = 0; i < CaseCount(1500); ++i) {
+    const Oracle drawn = i % 2 ? generator.Fresh(rng) : generator.Mutate(generator.Fresh(rng), rng);
+    const Oracle anew(drawn.subject());
+    ASSERT_EQ(drawn.questions(), anew.questions()) << drawn.subject();
+    for (size_t k = 0; k < anew.expected().size(); ++k) {
+      const Bounded& y = anew.expected()[k];
+      ASSERT_EQ(drawn.expected()[k].nominal(), y.nominal()) << drawn.subject();
+      if (y.size() > 0) ASSERT_EQ(drawn.expected()[k].Describe(0), y.Describe(0));
+    }
+  }
+}
+
 TEST(Generator, ASeedNamesItsCases) {
   Rng first(7);
   Rng second(7);
   const Generator one = Everything(5);
   const Generator other = Everything(5);
-  for (int i = 0; i < 100; ++i) ASSERT_EQ(one.Fresh(first), other.Fresh(second));
+  for (int i = 0; i < 100; ++i)
+    ASSERT_EQ(one.Fresh(first).subject(), other.Fresh(second).subject());
 }
 
 TEST(Generator, GraphsReachTheirSizeAndRebuildFromTheirPlan) {
@@ -43,7 +61,7 @@ TEST(Generator, GraphsReachTheirSizeAndRebuildFromTheirPlan) {
   const Generator generator = Everything(5);
   int full = 0;
   for (int i = 0; i < 200; ++i) {
-    const Case c = generator.Graph(5, rng);
+    const Case c = generator.Graph(5, rng).subject();
     full += c.nodes.size() == 5 ? 1 : 0;
     ASSERT_EQ(Build(PlanOf(c, Evaluate(c).value()), rng).value(), c);
   }
@@ -57,7 +75,7 @@ TEST(Generator, MostOutputsAreDecisiveAndFewAreEmpty) {
     Decisiveness total;
     int empty = 0;
     for (int i = 0; i < 1000; ++i) {
-      const Decisiveness count = Oracle(generator.Graph(nodes, rng)).CountDecisive();
+      const Decisiveness count = generator.Graph(nodes, rng).CountDecisive();
       total.elements += count.elements;
       total.decisive += count.decisive;
       empty += count.elements == 0 ? 1 : 0;
@@ -73,7 +91,7 @@ TEST(Generator, EveryOperatorThatTakesDataFollowsOthers) {
   std::map<std::string, int> consumers;
   // An even share would be 80 for each operator.
   for (size_t i = 0; i < 20 * Operators().size(); ++i) {
-    const Case c = generator.Graph(5, rng);
+    const Case c = generator.Graph(5, rng).subject();
     const auto computed = [&](const std::string& x) { return !x.empty() && !FindLeaf(c, x); };
     for (const Node& node : c.nodes) consumers[node.op] += absl::c_any_of(node.inputs, computed);
   }
@@ -95,7 +113,7 @@ TEST(Generator, MutantsStayConnected) {
   Rng rng(1);
   int apart = 0;
   for (int i = 0; i < 500; ++i) {
-    const Case mutant = generator.Mutate(generator.Graph(4, rng), rng);
+    const Case mutant = generator.Mutate(generator.Graph(4, rng), rng).subject();
     // An empty optional value, for one, shares nothing with the rest.
     apart += !HasControlFlow(mutant) && CountParts(mutant) > 1 ? 1 : 0;
   }

@@ -239,7 +239,7 @@ std::optional<Pattern> Pattern::For(const Idiom& idiom, absl::Span<const Operato
   return pattern;
 }
 
-std::optional<Case> Pattern::Draw(absl::Span<const Operator* const> ops, Rng& rng) const {
+std::optional<Oracle> Pattern::Draw(absl::Span<const Operator* const> ops, Rng& rng) const {
   Grower grower(ops, idiom_->opset != 0 ? idiom_->opset : SampleOpset(lines_, rng), rng);
   const TensorType x = SampleStart(*idiom_, rng);
   // Some rewrites apply only inside a graph, away from its inputs and outputs.
@@ -258,7 +258,7 @@ std::optional<Case> Pattern::Draw(absl::Span<const Operator* const> ops, Rng& rn
   if (rng.Chance(0.12)) also.push_back(rng.Pick(grower.builder().nodes()).outputs[0]);
   Case c = grower.builder().Finish(also);
   instance.MakeConstants(c);
-  return c;
+  return Oracle(std::move(c), grower.builder().TakeValues());
 }
 
 }  // namespace opdiff

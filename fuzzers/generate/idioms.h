@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "checker/oracle.h"
 #include "core/case.h"
 #include "core/rng.h"
 #include "ops/operator.h"
@@ -57,7 +58,7 @@ class Pattern {
   static std::optional<Pattern> For(const Idiom& idiom, absl::Span<const Operator* const> ops);
 
   // Draws one instance, sometimes with a node of `ops` before or after it. Empty if that fails.
-  std::optional<Case> Draw(absl::Span<const Operator* const> ops, Rng& rng) const;
+  std::optional<Oracle> Draw(absl::Span<const Operator* const> ops, Rng& rng) const;
 
   // The words of a step, with their choices. They point into the idiom's text.
   using Choices = std::vector<std::string_view>;

@@ -66,8 +66,9 @@ TEST(Idioms, EachOftenGivesAValidCase) {
     const int count = CaseCount(40);
     int drawn = 0;
     for (int i = 0; i < count; ++i) {
-      const std::optional<Case> c = pattern->Draw(ops, rng);
-      if (!c) continue;
+      const std::optional<Oracle> oracle = pattern->Draw(ops, rng);
+      if (!oracle) continue;
+      const Case* c = &oracle->subject();
       ++drawn;
       ASSERT_EQ(Refusal(*c), "") << ToString(*c);
     }
@@ -88,7 +89,7 @@ TEST(Pattern, FixesWhatItSaysAndDrawsTheRest) {
   std::set<DType> types;
   int constants = 0;
   for (int i = 0; i < 100; ++i) {
-    const Case c = pattern.Draw(Select({"Identity"}), rng).value();
+    const Case c = pattern.Draw(Select({"Identity"}), rng).value().subject();
     const Node* node = &*std::ranges::find(c.nodes, "LeakyRelu", &Node::op);
     ASSERT_EQ(node[0].attributes.at("alpha"), Attribute(0.25F));
     ASSERT_THAT(node[2].inputs, testing::ElementsAre(node[0].outputs[0], node[1].outputs[0]));
@@ -107,10 +108,10 @@ TEST(Generator, IdiomsKeepToTheChosenOperatorsButNotToTheNodeCount) {
   Rng rng(1);
   int longer = 0;
   for (int i = 0; i < 300; ++i) {
-    const Case c = generator.Fresh(rng);
+    const Case c = generator.Fresh(rng).subject();
     ASSERT_TRUE(generator.Covers(c)) << ToString(c);
     longer += c.nodes.size() > 2 ? 1 : 0;
-    ASSERT_EQ(singles.Fresh(rng).nodes.size(), 1);
+    ASSERT_EQ(singles.Fresh(rng).subject().nodes.size(), 1);
   }
   EXPECT_GT(longer, 20);
 }

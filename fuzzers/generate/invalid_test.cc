@@ -17,7 +17,7 @@ TEST(BreakOneConstraint, OnlyTheLastNodeIsInvalidAndItGivesTheOutputs) {
   const int count = CaseCount(1000);
   int broken = 0;
   for (int i = 0; i < count; ++i) {
-    const Case valid = generator.Fresh(rng);
+    const Case valid = generator.Fresh(rng).subject();
     if (HasControlFlow(valid)) continue;
     const std::optional<Case> c = BreakOneConstraint(valid, rng);
     if (!c) continue;
@@ -39,7 +39,7 @@ TEST(BreakOneConstraint, ReachesEachKindOfRule) {
   Rng rng(1);
   std::string messages;
   for (int i = 0; i < 1000; ++i) {
-    if (const std::optional<Case> c = BreakOneConstraint(generator.Fresh(rng), rng)) {
+    if (const std::optional<Case> c = BreakOneConstraint(generator.Fresh(rng).subject(), rng)) {
       absl::StrAppend(&messages, Evaluate(*c).status().message(), "\n");
     }
   }

@@ -16,7 +16,7 @@ namespace {
 
 class Nested : public testing::TestWithParam<const Operator*> {
  protected:
-  Case Next() { return generator_.Fresh(rng_); }
+  Case Next() { return generator_.Fresh(rng_).subject(); }
 
   Generator generator_{{GetParam()}, 4};
   Rng rng_{1};
@@ -28,7 +28,7 @@ INSTANTIATE_TEST_SUITE_P(Every, Nested,
 
 TEST_P(Nested, CasesAndTheirMutantsAreValidAndHaveTheOperator) {
   for (int i = 0; i < CaseCount(40); ++i) {
-    const Case c = i % 2 == 0 ? Next() : generator_.Mutate(Next(), rng_);
+    const Case c = i % 2 == 0 ? Next() : generator_.Mutate(Oracle(Next()), rng_).subject();
     ASSERT_EQ(Refusal(c), "") << ToString(c);
     ASSERT_GT(std::ranges::count(WithNestedNodes(c.nodes), GetParam()->name, &Node::op), 0)
         << ToString(c);
@@ -52,7 +52,7 @@ TEST(Nest, BodiesReadOuterValuesAndAreNestedInOthers) {
   int deep = 0;
   int broken = 0;
   for (int i = 0; i < 200; ++i) {
-    const Case c = generator.Fresh(rng);
+    const Case c = generator.Fresh(rng).subject();
     for (const Node& node : c.nodes) {
       capturing += ValuesRead(node).size() > node.inputs.size() ? 1 : 0;
       for (const Graph* body : BodiesOf(node))

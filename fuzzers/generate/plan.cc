@@ -1,6 +1,7 @@
 #include "fuzzers/generate/plan.h"
 
 #include <algorithm>
+#include <set>
 
 namespace opdiff {
 
@@ -10,6 +11,8 @@ Plan PlanOf(const Case& c, const Evaluator& values) {
     plan.steps.push_back({FindOperator(c.nodes[i].domain, c.nodes[i].op), HintsFor(c, i, values)});
   }
   for (const Output& output : c.outputs) plan.outputs.push_back(output.name);
+  plan.session = c.session;
+  if (!c.session.earlier_feeds.empty()) plan.fed = c.inputs;
   return plan;
 }
 
@@ -45,6 +48,22 @@ absl::StatusOr<Case> Build(const Plan& plan, Rng& rng) {
   AddSteps(plan, builder);
   if (builder.nodes().empty()) return Undefined("no node of the plan could be drawn");
   return builder.Finish(plan.outputs);
+}
+
+Oracle Finished(CaseBuilder& builder, const std::vector<std::string>& also) {
+  return {builder.Finish(also), builder.TakeValues()};
+}
+
+std::vector<InputHint> Leaves(const Plan& plan) {
+  std::set<std::string> seen;
+  std::vector<InputHint> leaves;
+  for (const Step& step : plan.steps) {
+    for (const std::optional<InputHint>& input : step.hints.inputs) {
+      if (input && seen.insert(input->link).second) leaves.push_back(*input);
+    }
+    seen.insert(step.hints.outputs.begin(), step.hints.outputs.end());
+  }
+  return leaves;
 }
 
 void ForEachInput(Plan& plan, absl::FunctionRef<void(InputHint&)> visit) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "checker/oracle.h"
 #include "core/case.h"
 #include "core/rng.h"
 #include "ops/draw/case_builder.h"
@@ -24,6 +25,11 @@ struct Plan {
   std::vector<Step> steps;
   // Values that are outputs of the graph even if a node consumes them.
   std::vector<std::string> outputs;
+  // The session of the case that the plan came from, and that case's inputs. Build ignores them.
+  Session session;
+  Feed fed;
+  // For shrinking: whether the rebuilt case may be too large for bounds.
+  bool may_lack_bounds = false;
 };
 
 // The plan that rebuilds a valid case, given its values.
@@ -38,6 +44,12 @@ int AddSteps(const Plan& plan, CaseBuilder& builder);
 
 // The case, or an error if no node could be drawn.
 absl::StatusOr<Case> Build(const Plan& plan, Rng& rng);
+
+// The case that a builder has drawn, with the values that it has computed on the way.
+Oracle Finished(CaseBuilder& builder, const std::vector<std::string>& also = {});
+
+// The hints of the inputs that no step produces, each once.
+std::vector<InputHint> Leaves(const Plan& plan);
 
 // Calls `visit` on the hint of every input of every step.
 void ForEachInput(Plan& plan, absl::FunctionRef<void(InputHint&)> visit);

@@ -81,13 +81,9 @@ class Planner {
 }  // namespace
 
 bool IsSeed(const Case& c, const Generator& generator) {
-  int64_t elements = 0;
-  for (const auto* leaves : {&c.inputs, &c.constants}) {
-    for (const NamedTensor& leaf : *leaves) elements += leaf.tensor.size();
-  }
   const bool old = c.opsets.contains("") && c.opsets.at("") < kOldestOnnxOpset;
-  return !c.nodes.empty() && c.nodes.size() <= kMaxNodes && elements <= kMaxElements && !old &&
-         Evaluate(c, nullptr, kGenerationBudget).ok() && generator.Covers(c);
+  return !c.nodes.empty() && c.nodes.size() <= kMaxNodes && LeafElements(c) <= kMaxElements &&
+         !old && Evaluate(c, nullptr, kGenerationBudget).ok() && generator.Covers(c);
 }
 
 std::vector<Case> AdaptedSeeds(const Case& c, const Generator& generator, Rng& rng) {

@@ -40,11 +40,11 @@ TEST(TypeLimits, FreshCasesMutantsAndCrossesHaveEveryListedCombinationAndNoOther
   std::set<std::string> kinds[3];
   int graphs = 0;
   for (int i = 0; i < 300; ++i) {
-    const Case fresh = generator.Fresh(rng);
-    const Case mutant = generator.Mutate(fresh, rng);
-    AddKinds(fresh, kinds[0]);
-    AddKinds(mutant, kinds[1]);
-    AddKinds(generator.Cross(mutant, generator.Fresh(rng), rng), kinds[2]);
+    const Oracle fresh = generator.Fresh(rng);
+    const Oracle mutant = generator.Mutate(fresh, rng);
+    AddKinds(fresh.subject(), kinds[0]);
+    AddKinds(mutant.subject(), kinds[1]);
+    AddKinds(generator.Cross(mutant, generator.Fresh(rng), rng).subject(), kinds[2]);
     graphs += fresh.nodes.size() > 1 ? 1 : 0;
   }
   EXPECT_THAT(kinds, testing::Each(ElementsAre("Add float16 float16", "Add int8 int8",
@@ -57,7 +57,8 @@ TEST(TypeLimits, OperatorsWithoutASignatureStayFree) {
   const Generator generator = Limited({"Abs", "Neg"}, {{Onnx("Abs"), {{{{kInt16}}}}}});
   Rng rng(1);
   std::set<std::string> kinds;
-  for (int i = 0; i < 300; ++i) AddKinds(generator.Mutate(generator.Fresh(rng), rng), kinds);
+  for (int i = 0; i < 300; ++i)
+    AddKinds(generator.Mutate(generator.Fresh(rng), rng).subject(), kinds);
   EXPECT_THAT(absl::StrJoin(kinds, ","), testing::StartsWith("Abs int16 int16,Neg "));
   EXPECT_GT(kinds.size(), 6);
 }

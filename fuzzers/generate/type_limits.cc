@@ -1,6 +1,7 @@
 #include "fuzzers/generate/type_limits.h"
 
 #include "absl/algorithm/container.h"
+#include "checker/stand_ins.h"
 #include "ops/draw/cann_rules.h"
 
 namespace opdiff {
@@ -49,6 +50,12 @@ bool CanBeDrawn(const Operator& variant) {
   return false;
 }
 
+std::optional<Evaluator> ValuesOf(const Case& c) {
+  absl::StatusOr<Evaluator> values = Evaluate(c, nullptr, kGenerationBudget);
+  if (values.ok()) return *std::move(values);
+  return absl::IsResourceExhausted(values.status()) ? StandInValues(c) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<TypeLimits> TypeLimits::For(absl::Span<const Signature> signatures) {
@@ -67,14 +74,14 @@ absl::StatusOr<TypeLimits> TypeLimits::For(absl::Span<const Signature> signature
 }
 
 bool TypeLimits::Admit(const Case& c) const {
-  std::optional<absl::StatusOr<Evaluator>> values;
+  std::optional<Evaluator> values;
   return absl::c_all_of(c.nodes, [&](const Node& node) {
     const auto variants = variants_.find(FindOperator(node.domain, node.op));
     if (variants == variants_.end()) return true;
-    if (!values) values.emplace(Evaluate(c, nullptr, kGenerationBudget));
-    return values->ok() && CheckCannRules(node, **values).ok() &&
+    if (!values) values = ValuesOf(c);
+    return values && CheckCannRules(node, *values).ok() &&
            absl::c_any_of(variants->second, [&](const Operator& variant) {
-             return HasTypesOf(variant, node, c.opsets.at(node.domain), **values);
+             return HasTypesOf(variant, node, c.opsets.at(node.domain), *values);
            });
   });
 }

@@ -20,7 +20,7 @@ class TypeLimits {
   bool Limits(const Operator* op) const { return variants_.contains(op); }
   bool Forbids(const Operator* op) const { return Limits(op) && variants_.at(op).empty(); }
 
-  // Whether each node of a valid, small case has no signature, or has a listed combination and
+  // Whether each node of a valid case has no signature, or has a listed combination and
   // keeps the rules of CANN, from which signatures come.
   bool Admit(const Case& c) const;
 

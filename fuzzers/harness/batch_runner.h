@@ -1,71 +1,71 @@
-// One fuzzer's share of a campaign: runs and judges cases, and gathers what is to be reported.
+// Runs cases on a campaign's backends in batches. Other processes work on one batch while the
+// harness generates the next.
 #pragma once
 
 #include <future>
 #include <list>
 #include <map>
-#include <string>
-#include <utility>
 #include <vector>
 
 #include "checker/opinions.h"
 #include "fuzzers/harness/campaign_backend.h"
-#include "opdiff/v1/campaigns.pb.h"
-#include "triage/triager.h"
+#include "fuzzers/harness/time_ledger.h"
+#include "triage/shrink/probe.h"
 
 namespace opdiff {
 
+// How a campaign came by a case.
+enum class Origin : uint8_t { kDrawn, kSession, kLarge };
+
+// A case and each backend's outcome, which is yet to be judged.
+struct Trial {
+  Oracle oracle;
+  Origin origin = Origin::kDrawn;
+  std::vector<Opinion> opinions;
+};
+
 class BatchRunner {
  public:
-  // A backend that takes longer than `patience` over a batch finishes it in the background, and
-  // the others go on without it meanwhile. `cancelled` ends shrinking.
+  // Once one backend of another process is free, the others get `patience` to finish their batch.
+  // After that they finish it in the background, and skip batches meanwhile.
   BatchRunner(std::vector<CampaignBackend*> backends, absl::Duration patience, Watcher watcher,
-              std::function<bool()> cancelled, Triager::File file);
+              TimeLedger& ledger);
 
-  Triager& triager() { return triager_; }
+  // In-process backends run the case at once, for coverage. For the others it joins the next batch.
+  void Add(Oracle oracle, Origin origin);
 
-  // Adds a case. In-process backends run it at once, for coverage; others wait for a full batch.
-  void Add(Oracle oracle);
-
-  // Whether a batch is full. Flush runs it, judges it and triages its failures.
   bool full() const;
-  void Flush(const RunOptions& options);
 
-  // Waits for the batches in the background, and judges them.
-  void Drain();
+  // Takes cases out of the next batch. Returns how many.
+  int64_t Withdraw(absl::FunctionRef<bool(const Trial&)> unwanted);
 
-  // The results since the last call, not counting cases that still wait for a flush.
-  v1::ReportRequest TakeReport();
+  // Sends the next batch to the backends that are free.
+  void Launch(const RunOptions& options);
+
+  // Waits for the backends, for all of them if `all` is set, and gives the trials that have ended.
+  std::vector<Trial> Wait(bool all = false);
 
  private:
   struct Batch {
-    std::vector<Oracle> oracles;
-    // Indexed by case, then by backend.
-    std::vector<std::vector<Opinion>> opinions;
+    std::vector<Trial> trials;
     // The runs in progress, by backend.
     std::map<size_t, std::future<std::vector<Outcome>>> runs;
   };
 
   bool Busy(size_t backend) const;
-  void Launch(Batch& batch, size_t backend, const RunOptions& options);
   void Record(Batch& batch, size_t backend, std::vector<Outcome> outcomes);
-  // Judges each batch whose runs have all ended.
-  void Collect();
-  void Judge(Batch& batch);
-  void Count(const Oracle& oracle, const std::vector<Opinion>& opinions);
-  void Triage(const Oracle& oracle, const std::vector<Opinion>& opinions, std::vector<bool>& lost);
+  // Records the runs that have ended, and waits at most `wait` for one of the others.
+  void Collect(absl::Duration wait);
+  absl::Duration RestartTime() const;
 
   std::vector<CampaignBackend*> backends_;
   absl::Duration patience_;
   Watcher watcher_;
-  Triager::File file_;
-  int64_t filed_ = 0;
-  Triager triager_;
-  Batch waiting_;
+  TimeLedger& ledger_;
+  std::vector<Trial> waiting_;
   std::list<Batch> running_;
-
-  v1::Counters counters_;
-  std::map<std::pair<std::string, std::string>, v1::Tally> tallies_;
+  absl::Time launched_;
+  absl::Duration restart_time_at_launch_;
 };
 
 }  // namespace opdiff

@@ -116,6 +116,11 @@ std::vector<Outcome> CampaignBackend::RunUntilCancelled(absl::Span<const Case> c
   return outcomes;
 }
 
+absl::Duration CampaignBackend::restart_time() const {
+  const auto* external = dynamic_cast<const ExternalBackend*>(backend_.get());
+  return external != nullptr ? external->restart_time() : absl::ZeroDuration();
+}
+
 void CampaignBackend::Count(absl::Span<const Outcome> outcomes) {
   const BackendAvailability before = availability_;
   for (const Outcome& outcome : outcomes) {

@@ -53,6 +53,9 @@ class CampaignBackend : public Backend {
   // How many runs have left a case unavailable.
   int64_t interruptions() const { return interruptions_; }
 
+  // The time that it has lost to crashes, hangs and the restarts after them.
+  absl::Duration restart_time() const;
+
   // These update the availability counts. Call them for the campaign's cases, not for triage's.
   void Count(absl::Span<const Outcome> outcomes);
   void CountSkipped(int64_t cases) { availability_.skipped += cases; }

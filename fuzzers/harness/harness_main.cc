@@ -21,7 +21,8 @@
 #include "fuzzers/generate/generator.h"
 #include "fuzzers/generate/invalid.h"
 #include "fuzzers/generate/settings.h"
-#include "fuzzers/harness/batch_runner.h"
+#include "fuzzers/harness/campaign.h"
+#include "fuzzers/harness/crash_note.h"
 #include "fuzzers/harness/libfuzzer.h"
 #include "fuzzers/harness/retrying_client.h"
 #include "fuzzers/harness/slice_files.h"
@@ -59,9 +60,8 @@ constexpr absl::Duration kCallGrace = absl::Seconds(3);
 // And how long it then waits for a server that is away.
 constexpr absl::Duration kDeliveryGrace = absl::Seconds(10);
 
-// How long a campaign by the clock waits for one backend while others could be running.
+// How long a campaign by the clock waits for one backend to start while others could be running.
 constexpr absl::Duration kStartPatience = absl::Seconds(5);
-constexpr absl::Duration kBatchPatience = absl::Seconds(1);
 
 // The share of mutations that start afresh, so that no corner of the corpus takes over.
 constexpr double kFreshShare = 0.4;
@@ -92,10 +92,13 @@ T OrExit(absl::StatusOr<T> result) {
   std::_Exit(scratch::kSetupFailed);
 }
 
-size_t Serialize(const Case& c, uint8_t* data, size_t room) {
-  const v1::Case message = ToProto(c);
+size_t Serialize(const v1::Case& message, uint8_t* data, size_t room) {
   const size_t size = message.ByteSizeLong();
   return size <= room && message.SerializeToArray(data, static_cast<int>(size)) ? size : 0;
+}
+
+std::string_view AsText(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
 }
 
 class Harness {
@@ -106,18 +109,23 @@ class Harness {
                  .patient = absl::GetFlag(FLAGS_patient)}),
         settings_(FetchSettings()),
         generator_(OrExit(GeneratorFor(settings_))),
-        current_backend_(open((folder / scratch::kCurrentBackend).c_str(),
-                              O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
+        folder_(folder),
+        note_(folder),
         journal_(open((folder / scratch::kJournal).c_str(),
                       O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)),
-        made_case_(folder / scratch::kMadeCase),
         stored_(absl::GetFlag(FLAGS_afresh) ? "" : folder / scratch::kStoredInputs,
                 absl::GetFlag(FLAGS_replay_share), absl::GetFlag(FLAGS_replay_shares)),
-        runner_(
-            StartBackends(), UnlessByCount(kBatchPatience),
+        campaign_(
+            StartBackends(),
+            {.seed = absl::GetFlag(FLAGS_seed),
+             .cases = absl::GetFlag(FLAGS_cases),
+             .large_share = settings_.has_large_share() ? std::optional(settings_.large_share())
+                                                        : std::nullopt,
+             .invalid = settings_.invalid(),
+             .batch_cancelled = [] { return Stopped(kBatchGrace); },
+             // A failure that is filed unshrunk is seldom recognised as one of a known finding.
+             .shrinking_cancelled = [] { return Stopped(kShrinkGrace); }},
             [this](std::string_view name, const Case* c) { Entering(name, c); },
-            // A failure that is filed unshrunk is seldom recognised as one of a known finding.
-            [] { return Stopped(kShrinkGrace); },
             [this](const v1::Failure& failure) { return File(failure); }) {
     LearnTriggers();
     Refocus();
@@ -125,74 +133,138 @@ class Harness {
   }
 
   // Returns whether the input may join libFuzzer's corpus.
-  bool Test(std::string_view input, Case c) {
+  bool Test(std::string_view input) {
     testing_ = true;
     const absl::Cleanup leave = [this] {
       Entering("", nullptr);
       testing_ = false;
     };
-    const bool kept = loading_ && stored_.Has(input) ? Load(std::move(c)) : Run(std::move(c));
-    if (kept) coverage_.Note();
-    return kept;
+    Entering(kReferenceBackend, nullptr);
+    if (drawn_ && drawn_->input == input) {
+      if (drawn_->rare) (void)Evaluate(drawn_->oracle.subject());
+      if (!Run(drawn_->oracle)) return false;
+    } else {
+      const bool ran_before = loading_ ? stored_.Has(input) : input == interesting_;
+      if (!Read(input, ran_before)) return false;
+    }
+    coverage_.Note();
+    return true;
+  }
+
+  // Writes the next input, which may be a relative of `parent`, and returns its size.
+  size_t Mutate(std::string_view parent, Rng& rng, uint8_t* out, size_t room) {
+    // libFuzzer takes a backend's features as those of an input that it is given once more.
+    if (const std::optional<v1::Case> interesting = campaign_.TakeInteresting()) {
+      interesting_ = AsText(out, Serialize(*interesting, out, room));
+      return interesting_.size();
+    }
+    if (rng.Chance(kFreshShare)) return Draw([&] { return generator_.Fresh(rng); }, out, room);
+    const std::optional<Oracle> oracle = Recall(parent);
+    return Draw([&] { return oracle ? generator_.Mutate(*oracle, rng) : generator_.Fresh(rng); },
+                out, room);
+  }
+
+  size_t Cross(std::string_view first, std::string_view second, Rng& rng, uint8_t* out,
+               size_t room) {
+    const std::optional<Oracle> a = Recall(first);
+    const std::optional<Oracle> b = Evaluated(ParseInput(second));
+    return a && b ? Draw([&] { return generator_.Cross(*a, *b, rng); }, out, room) : 0;
   }
 
   // Runs between inputs, so that its coverage is credited to none of them.
   void Housekeep() {
     if (std::exchange(loading_, false)) Replay();
-    const int64_t limit = absl::GetFlag(FLAGS_cases);
-    const bool done = Stopped() || winding_down || (limit > 0 && cases_ >= limit);
     // Batches are by count where they can be, so that a seed gives the same campaign.
-    if (runner_.full() || done || absl::Now() >= next_report_ + kSlowBatch) {
-      runner_.Flush({.cancelled = [] { return Stopped(kBatchGrace); }});
-      if (done) runner_.Drain();
+    if (!Done() && (campaign_.full() || absl::Now() >= next_report_ + kSlowBatch)) {
+      campaign_.Advance(generator_);
       Refocus();
-      if (done || absl::Now() >= next_report_) ReportProgress();
+      if (absl::Now() >= next_report_) ReportProgress();
     }
-    if (done) {
-      backends_.clear();
-      std::_Exit(0);
-    }
+    if (!Done()) return;
+    KeepUnshrunk(campaign_.Finish());
+    ReportProgress();
+    backends_.clear();
+    std::_Exit(0);
   }
-
-  const Generator& generator() const { return generator_; }
 
  private:
-  bool Run(Case c) {
-    Entering(kReferenceBackend, &c);
-    if (!focus_.Wants(c)) return false;
-    Oracle oracle(std::move(c));
-    if (!oracle.status().ok() || runner_.triager().Avoids(oracle)) return false;
-    CoverFeatures(oracle);
-    if (settings_.invalid()) {
-      Rng rng(cases_);
-      std::optional<Case> broken = BreakOneConstraint(oracle.subject(), rng);
-      if (!broken) return false;
-      testing_ = false;
-      oracle = Oracle(*std::move(broken));
-    }
-    runner_.Add(std::move(oracle));
-    ++cases_;
-    return true;
+  // The latest input that the generator has made. Its values save evaluating it again.
+  struct Drawn {
+    std::string input;
+    Oracle oracle;
+    bool rare = false;
+  };
+
+  bool Done() const { return Stopped() || winding_down || campaign_.complete(); }
+
+  size_t Draw(absl::FunctionRef<Oracle()> make, uint8_t* out, size_t room) {
+    std::ranges::fill(EdgeCounters(), 0);
+    Oracle oracle = make();
+    const size_t size = Serialize(ToProto(oracle.subject()), out, room);
+    drawn_.emplace(std::string(AsText(out, size)), std::move(oracle),
+                   coverage_.DrawingReachedRareEdge());
+    return size;
   }
 
-  // Gives libFuzzer the coverage of a stored input, at no cost to the backends.
-  bool Load(Case c) {
-    if (Stopped()) return false;
-    Entering(kReferenceBackend, &c);
-    return CoverFeatures(Oracle(std::move(c)));
+  // libFuzzer mostly goes on from the input that it has just tested.
+  std::optional<Oracle> Recall(std::string_view input) {
+    if (!drawn_ || drawn_->input != input) return Evaluated(ParseInput(input));
+    return std::move(std::exchange(drawn_, std::nullopt)->oracle);
+  }
+
+  // Takes a seed or a stored input. One that `ran_before` only gives libFuzzer its coverage.
+  bool Read(std::string_view input, bool ran_before) {
+    const std::optional<v1::Case> message = ParseInput(input);
+    // libFuzzer needs one input to start from, and tries an empty one if it has no other.
+    if (!message) return true;
+    if (IsModelPart(message->name())) campaign_.large_cases().AddModelPart(std::string(input));
+    if (ran_before && Stopped()) return false;
+    const std::optional<Oracle> oracle = Evaluated(message);
+    if (!oracle) return false;
+    campaign_.KnowFeatures(*message);
+    for (const uint32_t feature : message->backend_features()) CoverBackendFeature(feature);
+    if (ran_before) CoverFeatures(*oracle);
+    // A large case that was left unshrunk is no parent for small ones.
+    return (ran_before || Run(*oracle)) && !IsLarge(*oracle);
+  }
+
+  bool Run(const Oracle& oracle) {
+    if (!oracle.status().ok() || !focus_.Wants(oracle.subject()) || !campaign_.Wants(oracle)) {
+      return false;
+    }
+    CoverFeatures(oracle);
+    if (!settings_.invalid()) {
+      campaign_.Add(oracle);
+      return true;
+    }
+    Rng rng(campaign_.cases());
+    std::optional<Case> broken = BreakOneConstraint(oracle.subject(), rng);
+    if (!broken) return false;
+    testing_ = false;
+    campaign_.Add(Oracle(*std::move(broken)));
+    return true;
   }
 
   // Leaves at least two thirds of a count of cases to new ones.
   void Replay() {
     const absl::Time end = absl::Now() + absl::GetFlag(FLAGS_replay_time);
     const int64_t limit = absl::GetFlag(FLAGS_cases);
-    while (absl::Now() < end && (limit == 0 || 3 * cases_ < limit)) {
+    while (absl::Now() < end && (limit == 0 || 3 * campaign_.cases() < limit)) {
       const std::optional<std::string> input = stored_.NextToReplay();
       if (!input) break;
-      if (std::optional<Case> c = ParseInput(input->data(), input->size())) Run(*std::move(c));
+      if (const std::optional<Oracle> oracle = Evaluated(ParseInput(*input))) Run(*oracle);
       Entering("", nullptr);
       Housekeep();
     }
+  }
+
+  // They join the corpus, so that the next run on this state meets them again.
+  void KeepUnshrunk(const std::vector<v1::Case>& failing) const {
+    for (size_t i = 0; i < failing.size() && !settings_.invalid(); ++i) {
+      std::ofstream(folder_ / scratch::kNewInputs / absl::StrCat("unshrunk", i), std::ios::binary)
+          << failing[i].SerializeAsString();
+    }
+    Journal(absl::StrCat(scratch::kUnshrunkLine, failing.size(), "\n"));
   }
 
   v1::CampaignSettings FetchSettings() {
@@ -265,16 +337,18 @@ class Harness {
 
   void LearnTriggers() {
     const auto known = OrExit(client_.Call(&v1::Campaigns::Stub::ListTriggers, unlearnt_));
-    for (const v1::KnownTrigger& trigger : known.triggers()) runner_.triager().Learn(trigger);
+    for (const v1::KnownTrigger& trigger : known.triggers()) campaign_.triager().Learn(trigger);
     unlearnt_.set_after(known.last());
   }
 
   void ReportProgress() {
-    v1::ReportRequest report = runner_.TakeReport();
+    v1::ReportRequest report = campaign_.TakeReport();
     report.mutable_counters()->set_coverage(coverage_.Count());
     const int64_t cases = report.counters().cases();
     Report(std::move(report));
-    Journal(absl::StrCat(scratch::kCasesLine, cases, "\n"));
+    Journal(absl::StrCat(scratch::kCasesLine, cases, "\n", scratch::kLargeLine,
+                         campaign_.TakeLargeCount(), "\n", scratch::kTimeLine,
+                         campaign_.ledger().Take().ToLine(), "\n"));
     WriteAvailability();
     // What other jobs have shrunk need not be shrunk again, unless a seed is to repeat the
     // campaign.
@@ -291,27 +365,14 @@ class Harness {
     return id;
   }
 
-  // Leaves word of who is about to run which case, for the worker to read if that kills us.
-  // libFuzzer saves its own input, so only another case is written down.
-  void Entering(std::string_view name, const Case* c) {
-    if (c != nullptr && !testing_) {
-      std::ofstream(made_case_, std::ios::binary) << ToProto(*c).SerializeAsString();
-      made_ = true;
-    } else if (std::exchange(made_, false)) {
-      std::filesystem::remove(made_case_);
-    }
-    char padded[scratch::kCurrentBackendBytes] = {};
-    name.copy(padded, sizeof(padded) - 1);
-    (void)!pwrite(current_backend_, padded, sizeof(padded), 0);
-  }
+  void Entering(std::string_view name, const Case* c) { note_.Write(name, testing_ ? nullptr : c); }
 
   RetryingClient client_;
   v1::CampaignSettings settings_;
   Generator generator_;
-  int current_backend_;
+  std::filesystem::path folder_;
+  CrashNote note_;
   int journal_;
-  std::filesystem::path made_case_;
-  bool made_ = false;
   StoredCorpus stored_;
   // Until libFuzzer has read its folders.
   bool loading_ = true;
@@ -323,8 +384,10 @@ class Harness {
   // The user's own backends that have yet to start.
   std::vector<const CampaignBackend*> unfocused_;
   Focus focus_;
-  BatchRunner runner_;
-  int64_t cases_ = 0;
+  Campaign campaign_;
+  std::optional<Drawn> drawn_;
+  // The latest input that was given again for a backend's features.
+  std::string interesting_;
   absl::Time next_report_ = absl::Now();
 };
 
@@ -372,18 +435,13 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  std::optional<Case> c = ParseInput(data, size);
-  // libFuzzer needs one input to start from, and tries an empty one if it has no other.
-  return !c || harness->Test({reinterpret_cast<const char*>(data), size}, *std::move(c)) ? 0 : -1;
+  return harness->Test(AsText(data, size)) ? 0 : -1;
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
   harness->Housekeep();
   Rng rng(seed);
-  const std::optional<Case> parent =
-      rng.Chance(kFreshShare) ? std::nullopt : ParseInput(data, size);
-  const Generator& generator = harness->generator();
-  return Serialize(parent ? generator.Mutate(*parent, rng) : generator.Fresh(rng), data, room);
+  return harness->Mutate(AsText(data, size), rng, data, room);
 }
 
 extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size,
@@ -393,9 +451,7 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_s
   Rng rng(seed);
   if (!rng.Chance(0.1)) return 0;
   harness->Housekeep();
-  const std::optional<Case> a = ParseInput(first, first_size);
-  const std::optional<Case> b = ParseInput(second, second_size);
-  return a && b ? Serialize(harness->generator().Cross(*a, *b, rng), out, room) : 0;
+  return harness->Cross(AsText(first, first_size), AsText(second, second_size), rng, out, room);
 }
 
 }  // namespace opdiff

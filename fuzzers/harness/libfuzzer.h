@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/types/span.h"
 #include "checker/oracle.h"
 #include "core/case.h"
+#include "fuzzers/generate/model_parts.h"
 #include "fuzzers/harness/features.h"
 #include "wire/messages.h"
 
@@ -19,49 +21,97 @@ extern "C" uint8_t end_of_edge_counters[] asm("__stop___sancov_cntrs");
 
 namespace opdiff {
 
-// For CountFeatures. libFuzzer finds them by their section, and clears them before each input.
+// libFuzzer finds these by their section, and clears them before each input. The first are for
+// CountFeatures, and the others for the features of backends.
 __attribute__((section("__libfuzzer_extra_counters"),
                used)) inline uint8_t feature_counters[1 << 16];
+__attribute__((section("__libfuzzer_extra_counters"),
+               used)) inline uint8_t backend_counters[1 << 14];
+
+inline absl::Span<uint8_t> EdgeCounters() {
+  return {first_edge_counter, static_cast<size_t>(end_of_edge_counters - first_edge_counter)};
+}
 
 // An input is a serialized opdiff.v1.Case.
-inline std::optional<Case> ParseInput(const void* data, size_t size) {
+inline std::optional<v1::Case> ParseInput(std::string_view input) {
   v1::Case message;
-  if (!message.ParseFromArray(data, static_cast<int>(size))) return std::nullopt;
-  absl::StatusOr<Case> c = FromProto(message);
-  return c.ok() && !c->nodes.empty() ? std::optional(*std::move(c)) : std::nullopt;
+  return message.ParseFromString(input) && !message.nodes().empty() ? std::optional(message)
+                                                                    : std::nullopt;
 }
 
-// Sets the feature counters of a case. False if the oracle has no bounds for it, in which case the
-// input is not worth keeping.
-inline bool CoverFeatures(const Oracle& oracle) {
-  if (!oracle.status().ok()) return false;
+// Empty for a case that is malformed, or that is no small case.
+inline std::optional<Oracle> Evaluated(const std::optional<v1::Case>& message) {
+  if (!message || IsModelPart(message->name())) return std::nullopt;
+  absl::StatusOr<Case> c = FromProto(*message);
+  if (!c.ok()) return std::nullopt;
+  Oracle oracle(*std::move(c));
+  return oracle.status().ok() ? std::optional(std::move(oracle)) : std::nullopt;
+}
+
+inline void CoverFeatures(const Oracle& oracle) {
   CountFeatures(oracle.plain(), oracle.values(), feature_counters);
-  return true;
 }
 
-// The counters that any input has set so far. libFuzzer prints this, but has no API for it.
+// libFuzzer tells eight ranges of a count apart, so each counter stands for eight features.
+inline void CoverBackendFeature(uint32_t feature) {
+  constexpr uint8_t kCounts[] = {1, 2, 3, 4, 8, 16, 32, 128};
+  constexpr size_t kCounters = std::size(backend_counters);
+  backend_counters[feature % kCounters] = kCounts[feature / kCounters % std::size(kCounts)];
+}
+
+// Follows the counters over all inputs.
 class Coverage {
  public:
   // Records the counters that are set now. Call it after each input.
   void Note() {
-    Add({first_edge_counter, static_cast<size_t>(end_of_edge_counters - first_edge_counter)},
-        edges_);
+    Add(EdgeCounters(), edges_);
     Add(feature_counters, features_);
+    Add(backend_counters, backends_);
   }
 
-  int64_t Count() const {
-    const auto set = [](uint8_t counter) { return counter != 0; };
-    return std::ranges::count_if(edges_, set) + std::ranges::count_if(features_, set);
+  // How many any input has set. libFuzzer prints this, but has no API for it.
+  int64_t Count() const { return count_; }
+
+  // Drawing a case evaluates it, along with the attempts that were given up, and libFuzzer does not
+  // see that coverage. Call this after drawing: if it reached an edge that few drawings have, the
+  // case is worth evaluating again as libFuzzer's input.
+  bool DrawingReachedRareEdge() {
+    constexpr uint8_t kRare = 8;
+    drawn_.resize(EdgeCounters().size());
+    bool rare = false;
+    ForEachSet(EdgeCounters(), [&](size_t i) {
+      if (drawn_[i] == kRare) return;
+      ++drawn_[i];
+      rare = true;
+    });
+    return rare;
   }
 
  private:
-  static void Add(absl::Span<const uint8_t> counters, std::vector<uint8_t>& seen) {
+  // Few counters are set, so this passes over a cache line at a time.
+  template <typename Visit>
+  static void ForEachSet(absl::Span<const uint8_t> counters, Visit visit) {
+    constexpr size_t kLine = 64;
+    constexpr uint8_t kZeros[kLine] = {};
+    for (size_t first = 0; first < counters.size(); first += kLine) {
+      const size_t end = std::min(first + kLine, counters.size());
+      if (end - first == kLine && std::memcmp(&counters[first], kZeros, kLine) == 0) continue;
+      for (size_t i = first; i < end; ++i) {
+        if (counters[i] != 0) visit(i);
+      }
+    }
+  }
+
+  void Add(absl::Span<const uint8_t> counters, std::vector<uint8_t>& seen) {
     seen.resize(counters.size());
-    std::ranges::transform(counters, seen, seen.begin(), std::bit_or<>());
+    ForEachSet(counters, [&](size_t i) { count_ += std::exchange(seen[i], 1) == 0 ? 1 : 0; });
   }
 
   std::vector<uint8_t> edges_;
   std::vector<uint8_t> features_;
+  std::vector<uint8_t> backends_;
+  std::vector<uint8_t> drawn_;
+  int64_t count_ = 0;
 };
 
 }  // namespace opdiff

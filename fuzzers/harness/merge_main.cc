@@ -16,7 +16,13 @@ extern "C" int LLVMFuzzerInitialize(int*, char***) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (std::optional<Case> c = ParseInput(data, size)) CoverFeatures(Oracle(*std::move(c)));
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  const std::optional<v1::Case> message = ParseInput(input);
+  if (!message) return 0;
+  for (const uint32_t feature : message->backend_features()) CoverBackendFeature(feature);
+  // Each part of a user's model is kept for its own sake.
+  if (IsModelPart(message->name())) CoverBackendFeature(std::hash<std::string_view>()(input));
+  if (const std::optional<Oracle> oracle = Evaluated(message)) CoverFeatures(*oracle);
   return 0;
 }
 

@@ -14,11 +14,14 @@ inline constexpr char kStoredInputs[] = "stored";
 inline constexpr char kNewInputs[] = "new";
 
 // The harness appends a line for each of its reports that the server has acknowledged, with the
-// number of cases or the id of the finding, and the lines of
-// fuzzers/harness/backend_availability.h.
+// number of cases or the id of the finding; the number of large cases, and of failing ones that
+// were left unshrunk; and the lines of time_ledger.h and backend_availability.h.
 inline constexpr char kJournal[] = "journal";
 inline constexpr char kCasesLine[] = "cases ";
 inline constexpr char kFiledLine[] = "filed ";
+inline constexpr char kLargeLine[] = "large ";
+inline constexpr char kUnshrunkLine[] = "unshrunk ";
+inline constexpr char kTimeLine[] = "time ";
 
 // The name of the backend that is running in the harness, padded with NUL.
 inline constexpr char kCurrentBackend[] = "backend";
@@ -28,6 +31,7 @@ inline constexpr size_t kCurrentBackendBytes = 64;
 inline constexpr char kArtifact[] = "artifact";
 
 // The running case, in the same form, if the harness made it from an input: by shrinking, say.
+// Otherwise the file is empty.
 inline constexpr char kMadeCase[] = "made";
 
 // The longest input.

@@ -36,6 +36,9 @@ absl::StatusOr<std::vector<CampaignRow>> Select(Database& db, std::string_view c
 }
 
 absl::Status Check(const v1::CampaignSettings& settings) {
+  if (!(settings.large_share() >= 0 && settings.large_share() <= 0.9)) {
+    return Invalid("large_share is ", settings.large_share(), "; expected 0 to 0.9");
+  }
   if (settings.max_nodes() < 1 || settings.max_nodes() > kMaxNodes) {
     return Invalid("max_nodes is ", settings.max_nodes(), "; expected 1 to ", kMaxNodes);
   }

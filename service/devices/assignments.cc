@@ -85,7 +85,7 @@ absl::Status GenerateAssignments(const v1::GenerateRequest& request,
   int misses = 0;
   for (int64_t made = 0; made < count;) {
     if (cancelled()) return Cancelled();
-    Case c = generator.Fresh(rng);
+    Case c = generator.Fresh(rng).subject();
     c.name = absl::StrCat("seed ", request.seed(), ", case ", made);
     absl::StatusOr<v1::Assignment> assignment = Assign(device, c);
     if (!assignment.ok() || !Oracle(std::move(c)).status().ok()) {

@@ -113,7 +113,7 @@ class CheckerService final : public v1::Checker::Service {
     Rng rng(1);
     for (int probe = 0; probe < kProbes; ++probe) {
       const absl::StatusOr<Case> c =
-          op.structural ? Generator({&op}, 1).Fresh(rng) : GenerateSingle(op, rng);
+          op.structural ? Generator({&op}, 1).Fresh(rng).subject() : GenerateSingle(op, rng);
       if (c.ok() && backend.Run({&*c, 1}, {})[0].kind == Outcome::Kind::kOutputs) return true;
     }
     return false;

@@ -31,18 +31,19 @@ CaseStream::CaseStream(const std::vector<const Operator*>& ops, uint64_t seed)
     : rng_(seed), singles_{Generator(ops, 1)}, graphs_{Generator(ops, kGraphNodes)} {}
 
 Case CaseStream::Draw(const Kind& kind) {
-  if (kind.parents.empty() || rng_.Chance(kFreshShare)) return kind.generator.Fresh(rng_);
-  const Case& parent = rng_.Pick(kind.parents);
-  if (!rng_.Chance(kCrossShare)) return kind.generator.Mutate(parent, rng_);
-  return kind.generator.Cross(parent, rng_.Pick(kind.parents), rng_);
+  const Generator& generator = kind.generator;
+  if (kind.parents.empty() || rng_.Chance(kFreshShare)) return generator.Fresh(rng_).subject();
+  const Oracle parent(rng_.Pick(kind.parents));
+  if (!rng_.Chance(kCrossShare)) return generator.Mutate(parent, rng_).subject();
+  return generator.Cross(parent, Oracle(rng_.Pick(kind.parents)), rng_).subject();
 }
 
 Case CaseStream::Next() {
   Kind& kind = graph_next_ ? graphs_ : singles_;
   Case c = Draw(kind);
   while ((c.nodes.size() > 1) != graph_next_) {
-    c = kind.generator.Graph(graph_next_ ? static_cast<int>(rng_.Between(2, kGraphNodes)) : 1,
-                             rng_);
+    c = kind.generator.Graph(graph_next_ ? static_cast<int>(rng_.Between(2, kGraphNodes)) : 1, rng_)
+            .subject();
   }
   if (kind.parents.size() < kParents) {
     kind.parents.push_back(c);

@@ -1,10 +1,12 @@
 #include "triage/explain/describe.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "backends/names.h"
+#include "triage/explain/count_words.h"
 #include "triage/explain/traits.h"
 #include "triage/group/error_signature.h"
 #include "wire/messages.h"
@@ -18,6 +20,12 @@ constexpr int kTitleOperators = 6;
 
 std::string InWords(const v1::Trigger::Condition& condition) {
   const std::string& key = condition.key();
+  if (condition.at_least() > 0) {
+    const std::string size =
+        WithCommas(condition.at_least()) + (condition.not_all_larger() ? "" : " or more");
+    return key == kRankTrait ? "rank " + size
+                             : size + (key == kLongTrait ? " elements" : " operands");
+  }
   if (key.starts_with("(")) return key.substr(1, key.size() - 2);
   if (condition.values().empty()) return key;
   const std::string& first = condition.values(0);
@@ -29,15 +37,26 @@ std::string InWords(const v1::Trigger::Condition& condition) {
 std::vector<std::string> Conditions(const v1::Trigger& trigger, bool brief) {
   std::vector<std::string> all;
   std::vector<std::string> defining;
+  std::map<std::string, int64_t> sizes;
   for (const v1::Trigger::Node& node : trigger.nodes()) {
     for (const v1::Trigger::Condition& condition : node.conditions()) {
+      sizes[condition.key()] = std::max(sizes[condition.key()], condition.at_least());
+    }
+  }
+  for (const v1::Trigger::Node& node : trigger.nodes()) {
+    for (const v1::Trigger::Condition& condition : node.conditions()) {
+      const std::string& key = condition.key();
       const std::string words = InWords(condition);
-      if (condition.key() == kTypeTrait || condition.key() == kOpsetTrait ||
+      const bool implied =
+          condition.at_least() < sizes[key] ||
+          (sizes.contains(kReshapedTrait) && (key == kSymbolicTrait || key == kSecondRunTrait));
+      if (key == kTypeTrait || key == kOpsetTrait || implied ||
           std::ranges::count(all, words) > 0) {
         continue;
       }
       all.push_back(words);
-      if (condition.defining()) defining.push_back(words);
+      const bool sized = condition.at_least() > (key == kLongTrait ? kIncidentalElements : 0);
+      if (condition.defining() || sized) defining.push_back(words);
     }
   }
   return brief && (!defining.empty() || trigger.nodes_size() > 1) ? defining : all;

@@ -1,10 +1,13 @@
 #include "triage/explain/explain.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <ranges>
 #include <set>
 
 #include "core/first_named.h"
+#include "fuzzers/generate/extents.h"
 #include "triage/explain/traits.h"
 #include "triage/shrink/shrink.h"
 
@@ -125,6 +128,39 @@ void WidenMode(const Oracle& shrunk, const Probe& probe, size_t node,
   }
 }
 
+// Whether the case fails one past its size, and well past it.
+bool FailsWhenLarger(const Oracle& shrunk, const Probe& probe, const std::string& key) {
+  Plan plan = SimplestPlan(shrunk);
+  plan.may_lack_bounds = true;
+  std::vector<Extent> extents = ExtentsOf(plan);
+  std::erase_if(extents, [&](const Extent& one) {
+    return (one.kind == Extent::Kind::kCount) != (key == kCountTrait);
+  });
+  if (extents.empty() || key == kRankTrait) return false;
+  const Extent& largest = *std::ranges::max_element(extents, {}, &Extent::value);
+  return std::ranges::all_of(std::array{largest.value + 1, largest.value * 3 / 2 + 1},
+                             [&](int64_t to) {
+                               Plan larger = plan;
+                               largest.set(larger, to);
+                               if (key == kLongTrait) SetEveryExtent(larger, largest.value, to);
+                               const std::optional<Oracle> variant = Rebuild(larger);
+                               return variant && variant->subject() != shrunk.subject() &&
+                                      TryOne(variant, probe) == Answer::kFails;
+                             });
+}
+
+void ExplainSizes(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger) {
+  std::map<std::string, bool> larger_fail;
+  for (v1::Trigger::Node& node : *trigger.mutable_nodes()) {
+    for (v1::Trigger::Condition& condition : *node.mutable_conditions()) {
+      if (condition.at_least() == 0) continue;
+      const auto [entry, untried] = larger_fail.try_emplace(condition.key());
+      if (untried) entry->second = FailsWhenLarger(shrunk, probe, condition.key());
+      condition.set_not_all_larger(!entry->second);
+    }
+  }
+}
+
 }  // namespace
 
 void ExplainConditions(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger,
@@ -139,6 +175,7 @@ void ExplainConditions(const Oracle& shrunk, const Probe& probe, v1::Trigger& tr
       }
     }
   }
+  ExplainSizes(shrunk, probe, trigger);
   ExplainTypes(shrunk, probe, trigger, explanation);
   ExplainOpsets(shrunk, probe, trigger, explanation);
 }

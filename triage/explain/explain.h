@@ -6,8 +6,8 @@
 
 namespace opdiff {
 
-// Tries the case with other types, opsets and modes, and records in `trigger` and `explanation`
-// which of them fail too.
+// Tries the case with other sizes, types, opsets and modes, and records in `trigger` and
+// `explanation` which of them fail too.
 void ExplainConditions(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger,
                        v1::Explanation& explanation);
 

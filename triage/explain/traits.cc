@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "core/recipe.h"
 #include "ops/control/operators.h"
 #include "ops/validate.h"
 
 namespace opdiff {
 namespace {
+
+constexpr int64_t kManyOperands = 6;
 
 Trait OfIntegers(absl::Span<const int64_t> values) {
   const auto huge = [](int64_t value) { return value >= INT32_MAX || value <= INT32_MIN; };
@@ -27,9 +30,15 @@ Trait OfAttribute(const Operator& op, const std::string& name, const Attribute& 
   return {absl::StrCat(*number), true};
 }
 
-void AddData(const Tensor& tensor, Traits& traits) {
-  if (tensor.size() == 0) traits[kEmptyTrait] = {"", true};
-  if (tensor.size() >= 8) traits[kLongTrait] = {};
+void Raise(Traits& traits, const char* key, int64_t size, int64_t least) {
+  if (size >= least) traits[key].size = std::max(traits[key].size, size);
+}
+
+void AddData(const Tensor& whole, Traits& traits) {
+  if (whole.size() == 0) traits[kEmptyTrait] = {"", true};
+  Raise(traits, kLongTrait, whole.size(), 8);
+  Raise(traits, kRankTrait, whole.rank(), 6);
+  const Tensor& tensor = whole.recipe() != nullptr ? whole.recipe()->values : whole;
   const char* last = nullptr;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const char* key = DataTrait(tensor.Float(i));
@@ -53,6 +62,22 @@ const char* DataTrait(double value) {
   if (std::fabs(value) > 64) return kLargeTrait;
   if (value != 0 && std::fabs(value) < 0x1p-8) return kTinyTrait;
   return value < 0 ? kNegativeTrait : nullptr;
+}
+
+Traits SessionTraits(const Case& c) {
+  Traits traits;
+  const auto add = [&](const char* key, bool holds) {
+    if (holds) traits[key] = {"", true};
+  };
+  const auto dims = [](const NamedTensor& input) { return input.tensor.dims(); };
+  add(kThreadsTrait, c.session.threads > 1);
+  add(kReuseTrait, c.session.reuse_memory);
+  add(kSymbolicTrait, !c.session.symbols.empty());
+  add(kSecondRunTrait, !c.session.earlier_feeds.empty());
+  add(kReshapedTrait, absl::c_any_of(c.session.earlier_feeds, [&](const Feed& feed) {
+        return !std::ranges::equal(feed, c.inputs, {}, dims, dims);
+      }));
+  return traits;
 }
 
 Traits StructuralTraits(const Node& node, int opset) {
@@ -90,7 +115,7 @@ Traits TraitsOf(const Case& c, size_t index, const Evaluator& values) {
   op.infer(call).IgnoreError();  // Marks the inputs that are parameters.
   const Schema& schema = call.schema();
 
-  Traits traits;
+  Traits traits = SessionTraits(c);
   const Tensor& first = values.Find(inputs.empty() ? node.outputs[0] : node.inputs[0])->nominal();
   traits[kTypeTrait] = {std::string(Name(first.dtype()))};
   traits[kOpsetTrait] = {absl::StrCat(schema.since)};
@@ -107,6 +132,7 @@ Traits TraitsOf(const Case& c, size_t index, const Evaluator& values) {
     if (i > 0 && absl::c_linear_search(call.controls(), i)) {
       const Trait trait = IsFloat(inputs[i]->dtype()) ? Trait{} : OfIntegers(inputs[i]->Ints());
       if (optional || trait.defining) traits[formal.name] = trait;
+      Raise(traits, kLongTrait, inputs[i]->size(), kIncidentalElements + 1);
       continue;
     }
     if (optional) traits[formal.name] = {};
@@ -121,10 +147,17 @@ Traits TraitsOf(const Case& c, size_t index, const Evaluator& values) {
     if (kNarrowIntegers.contains(result->dtype()))
       traits["(a result of 2- or 4-bit integers)"] = {"", true};
   }
-  if (Broadcasts(op, call)) {
-    traits[kBroadcastTrait] = {};
-    if (values.Find(node.outputs[0])->size() >= 8) traits[kLongTrait] = {};
+  const bool broadcasts = Broadcasts(op, call);
+  if (broadcasts) traits[kBroadcastTrait] = {};
+  for (const std::string& name : node.outputs) {
+    if (name.empty()) continue;
+    Raise(traits, kLongTrait, values.Find(name)->size(), broadcasts ? 8 : kIncidentalElements + 1);
   }
+  if (schema.Input(kManyOperands) != nullptr &&
+      schema.Input(kManyOperands)->arity == Formal::Arity::kVariadic) {
+    Raise(traits, kCountTrait, std::ssize(node.inputs), kManyOperands);
+  }
+  Raise(traits, kCountTrait, std::ssize(node.outputs), kManyOperands);
   for (size_t i = 1; i < node.outputs.size(); ++i) {
     const Formal& formal = *schema.Output(i);
     if (formal.arity == Formal::Arity::kOptional && !node.outputs[i].empty()) {

@@ -15,6 +15,8 @@ struct Trait {
   std::string value;
   // See opdiff.v1.Trigger.Condition.
   bool defining = false;
+  // For a trait that has a size.
+  int64_t size = 0;
 };
 
 // By attribute or input name, or by one of the keys below.
@@ -25,7 +27,11 @@ inline constexpr char kTypeTrait[] = "(type)";
 inline constexpr char kOpsetTrait[] = "(opset)";
 
 inline constexpr char kEmptyTrait[] = "(an empty tensor)";
+// These three have a size: that of the node's largest tensor, its highest rank, and the number of
+// its inputs or outputs.
 inline constexpr char kLongTrait[] = "(8 or more elements)";
+inline constexpr char kRankTrait[] = "(a high rank)";
+inline constexpr char kCountTrait[] = "(many operands)";
 inline constexpr char kBroadcastTrait[] = "(broadcasting)";
 inline constexpr char kSharedTrait[] = "(one operand twice)";
 inline constexpr char kOutputsTrait[] = "(its optional outputs)";
@@ -34,6 +40,19 @@ inline constexpr char kInfinityTrait[] = "(infinity)";
 inline constexpr char kLargeTrait[] = "(large values)";
 inline constexpr char kTinyTrait[] = "(tiny values)";
 inline constexpr char kNegativeTrait[] = "(negative values)";
+
+// Every node has those of its case's session. A change of shape comes with the two before it.
+inline constexpr char kSymbolicTrait[] = "(symbolic dims)";
+inline constexpr char kSecondRunTrait[] = "(a second run)";
+inline constexpr char kReshapedTrait[] = "(a change of shape between runs)";
+inline constexpr char kThreadsTrait[] = "(several threads)";
+inline constexpr char kReuseTrait[] = "(memory reuse)";
+
+// A node needs up to this many elements for the sake of its geometry. Past that, the size itself is
+// a cause.
+inline constexpr int64_t kIncidentalElements = 32;
+
+Traits SessionTraits(const Case& c);
 
 // `values` holds at least the node's inputs and outputs.
 Traits TraitsOf(const Case& c, size_t node, const Evaluator& values);

@@ -32,10 +32,19 @@ bool IsSetting(const Condition& condition) {
   return condition.key() == kTypeTrait || condition.key() == kOpsetTrait;
 }
 
+// One limit, in bytes or in rows, comes to somewhat different numbers of elements. `b` may be null.
+bool IsOfLikeSize(const Condition& a, const Condition* b) {
+  constexpr int64_t kLikeFactor = 8;
+  if (a.key() != kLongTrait) return b != nullptr || a.at_least() == 0;
+  const int64_t other = std::max(b != nullptr ? b->at_least() : 0, kIncidentalElements / 2);
+  return a.at_least() <= kLikeFactor * other;
+}
+
 // Whether `b` has each defining condition of `a`, and contradicts none of the others.
 bool Keeps(const TriggerNode& a, const TriggerNode& b) {
   return absl::c_all_of(a.conditions(), [&](const Condition& condition) {
     const Condition* other = Find(b, condition.key());
+    if (!IsOfLikeSize(condition, other)) return false;
     if (other == nullptr) return !condition.defining();
     if (condition.defining() != other->defining()) return false;
     // Versions of different operators are not comparable.
@@ -165,7 +174,9 @@ bool SameControlFlow(const v1::Trigger& a, const v1::Trigger& b) {
 bool Holds(const TriggerNode& node, const Traits& traits) {
   return absl::c_all_of(node.conditions(), [&](const Condition& condition) {
     const auto trait = traits.find(condition.key());
-    return trait != traits.end() &&
+    const bool incidental =
+        condition.key() == kLongTrait && condition.at_least() <= kIncidentalElements;
+    return trait != traits.end() && (incidental || trait->second.size >= condition.at_least()) &&
            (condition.values().empty() ||
             absl::c_linear_search(condition.values(), trait->second.value));
   });
@@ -193,6 +204,7 @@ v1::Trigger TriggerOf(const Oracle& shrunk) {
       Condition& condition = *node.add_conditions();
       condition.set_key(key);
       condition.set_defining(trait.defining);
+      condition.set_at_least(trait.size);
       if (!trait.value.empty()) condition.add_values(trait.value);
     }
   }
@@ -235,6 +247,7 @@ const Traits& TriggerMatcher::TraitsAt(size_t node) {
     traits_[node] = TraitsOf(c, node, oracle_.values());
   } else if (FindStructural(*nodes_[node]) != nullptr) {
     traits_[node] = StructuralTraits(*nodes_[node], c.opsets.at(nodes_[node]->domain));
+    traits_[node].merge(SessionTraits(c));
   }
   return traits_[node];
 }

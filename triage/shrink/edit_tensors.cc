@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
+#include "core/recipe.h"
 #include "triage/explain/traits.h"
 #include "triage/shrink/edits.h"
 
@@ -11,18 +12,6 @@ namespace {
 
 // Tensors up to this size are simplified element by element.
 constexpr int64_t kFewElements = 12;
-
-std::vector<InputHint> Leaves(const Plan& plan) {
-  std::set<std::string> seen;
-  std::vector<InputHint> leaves;
-  for (const Step& step : plan.steps) {
-    for (const std::optional<InputHint>& input : step.hints.inputs) {
-      if (input && seen.insert(input->link).second) leaves.push_back(*input);
-    }
-    seen.insert(step.hints.outputs.begin(), step.hints.outputs.end());
-  }
-  return leaves;
-}
 
 void SetTensor(InputHint& input, const Tensor& tensor) {
   input.dims = tensor.dims();
@@ -40,7 +29,7 @@ Tensor Crop(const Tensor& tensor, size_t axis, int64_t length, bool back) {
   Dims dims = tensor.dims();
   const int64_t skipped = back ? std::max<int64_t>(dims[axis] - length, 0) : 0;
   dims[axis] = length;
-  if (skipped == 0) return Refit(tensor, {tensor.dtype(), dims});
+  if (skipped == 0 || tensor.recipe() != nullptr) return Refit(tensor, {tensor.dtype(), dims});
   Tensor cropped(tensor.dtype(), dims);
   for (int64_t i = 0; i < cropped.size(); ++i) {
     Dims at = Coordinates(dims, i);
@@ -138,6 +127,8 @@ void ResizeAll(Plan& plan, int64_t from, int64_t to, bool back) {
 
 std::vector<int64_t> ShorterLengths(int64_t length) {
   if (length == 0) return {1, 2};
+  // Longer ones are bisected.
+  if (length > kIncidentalElements) return {};
   std::vector<int64_t> lengths;
   for (const int64_t to :
        {int64_t{1}, int64_t{2}, length / 2, length - 16, length - 8, length - 1}) {
@@ -146,15 +137,19 @@ std::vector<int64_t> ShorterLengths(int64_t length) {
   return lengths;
 }
 
-// Sets the elements from `begin` to `end` of a leaf to `f(index, old value)`.
+// Sets the elements from `begin` to `end` of a leaf, or of its recipe, to `f(index, old value)`.
 Edit MapValues(const InputHint& leaf, std::string change, int64_t begin, int64_t end,
                std::function<double(int64_t, double)> f) {
   return {absl::StrCat("with ", change, " in ", leaf.link), [=](Plan& plan) {
-            Tensor tensor = *leaf.values;
+            const Recipe* recipe = leaf.values->recipe();
+            Tensor tensor = recipe != nullptr ? recipe->values : *leaf.values;
             for (int64_t i = begin; i < end; ++i) {
               const double old = tensor.Float(i);
               const double value = f(i, old);
               if (value != old) tensor.SetFloat(i, value);
+            }
+            if (recipe != nullptr) {
+              tensor = Tensor::FromRecipe(*leaf.dims, {tensor, recipe->seed, recipe->spacing});
             }
             SetLeaf(plan, leaf.link, tensor);
           }};
@@ -267,12 +262,20 @@ Edits TypeEdits(const Plan& plan) {
 Edits DataEdits(const Plan& plan) {
   Edits edits;
   for (const InputHint& leaf : Leaves(plan)) {
-    const int64_t size = leaf.values->size();
+    const Recipe* recipe = leaf.values->recipe();
+    const int64_t size = recipe != nullptr ? recipe->values.size() : leaf.values->size();
     if (size == 0) continue;
     const auto all = [&](std::string change, std::function<double(int64_t, double)> f) {
       edits.push_back(MapValues(leaf, std::move(change), 0, size, std::move(f)));
     };
     all("ones", [](int64_t, double) { return 1; });
+    if (recipe != nullptr) {
+      // Each trial of a large tensor is slow, and nobody reads its elements.
+      edits.push_back(
+          MapValues(leaf, "ones but for the last", 0, size - 1, [](int64_t, double) { return 1; }));
+      all("small whole numbers", [](int64_t i, double) { return i % 5 + 1; });
+      continue;
+    }
     all("1, 2, 3, …", [](int64_t i, double) { return i % 61 + 1; });
     all("zeros", [](int64_t, double) { return 0; });
     all("minus ones", [](int64_t, double) { return -1; });

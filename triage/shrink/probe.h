@@ -15,7 +15,7 @@ namespace opdiff {
 // the process crashes, its supervisor can then tell which case and backend caused it.
 using Watcher = std::function<void(std::string_view backend, const Case*)>;
 
-// Runs the cases on one backend and judges them by the oracle's bounds, without other backends.
+// Runs the cases on one backend and judges them as a campaign does, without other backends.
 std::vector<Opinion> Ask(Backend& backend, absl::Span<const Oracle> oracles, const Watcher& watcher,
                          const RunOptions& options = {});
 
@@ -27,6 +27,13 @@ inline bool IsNotable(Verdict verdict) {
 // Whether a failure with this verdict means restarting the backend's process.
 inline bool IsFatal(Verdict verdict) {
   return verdict == Verdict::kCrash || verdict == Verdict::kTimeout;
+}
+
+// Whether a case is so large that each trial of it counts.
+inline bool IsLarge(const Oracle& oracle) {
+  constexpr int64_t kLargeCost = 1 << 13;
+  return !oracle.status().ok() ||
+         oracle.values().cost() + LeafElements(oracle.subject()) > kLargeCost;
 }
 
 class Probe {

@@ -5,12 +5,18 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
+#include "core/recipe.h"
+#include "fuzzers/generate/extents.h"
 #include "ops/control/operators.h"
+#include "triage/explain/count_words.h"
 #include "triage/explain/traits.h"
+#include "triage/shrink/bisect.h"
 #include "triage/shrink/control_flow.h"
+#include "triage/shrink/sessions.h"
 #include "triage/shrink/subgraph.h"
 #include "wire/messages.h"
 
@@ -68,7 +74,8 @@ Complexity Measured(const Oracle& oracle) {
   m[kOpenQuestions] = static_cast<double>(oracle.questions().size());
   m[kParts] = static_cast<double>(c.outputs.size() + c.constants.size());
   if (c.opsets.contains("")) m[kUnusualTypes] = std::abs(c.opsets.at("") - kUsualOpset) / 100.0;
-  for (size_t i = 0; i < c.nodes.size(); ++i) {
+  m[kDefiningTraits] = static_cast<double>(SessionTraits(c).size());
+  for (size_t i = 0; i < c.nodes.size() && !HasControlFlow(c); ++i) {
     const Node& node = c.nodes[i];
     m[kUnusualOperators] += OperatorRank(*FindOperator(node.domain, node.op));
     for (const auto& [key, trait] : TraitsOf(c, i, oracle.values())) {
@@ -93,15 +100,37 @@ Complexity Measured(const Oracle& oracle) {
       m[kElements] += count;
       m[kParts] += 1 + tensor.rank();
       m[kUnusualTypes] += static_cast<double>(type_rank(tensor.dtype()));
-      for (int64_t i = 0; i < tensor.size(); ++i) m[kData] += Weight(tensor.Float(i));
+      const Tensor& data = tensor.recipe() != nullptr ? tensor.recipe()->values : tensor;
+      for (int64_t i = 0; i < data.size(); ++i) m[kData] += Weight(data.Float(i));
     }
+  }
+  m[kParts] += c.session.threads;
+  for (const auto& [name, symbols] : c.session.symbols) {
+    m[kParts] += static_cast<double>(symbols.size() - std::ranges::count(symbols, ""));
+  }
+  for (const Feed& feed : c.session.earlier_feeds) {
+    for (const NamedTensor& input : feed)
+      m[kElements] += static_cast<double>(input.tensor.size() + 1);
+    m[kData] += feed == c.inputs ? 0 : 1;
   }
   return m;
 }
 
 std::optional<Oracle> IfValid(Case c) {
   Oracle oracle(std::move(c));
-  return oracle.status().ok() ? std::optional(std::move(oracle)) : std::nullopt;
+  const bool valid = oracle.has_values() && HasValidFeeds(oracle.subject());
+  return valid ? std::optional(std::move(oracle)) : std::nullopt;
+}
+
+// Sizes from this one on are bisected.
+constexpr int64_t kLeastBisected = 8;
+// In a case with more sizes than this, only equal ones are bisected, together.
+constexpr size_t kMostBisectedAlone = 128;
+
+Oracle WithPlainNames(Oracle oracle) {
+  if (HasControlFlow(oracle.subject())) return oracle;
+  Case renamed = Renamed(oracle.subject());
+  return renamed == oracle.subject() ? std::move(oracle) : Oracle(std::move(renamed));
 }
 
 class Shrinker {
@@ -114,10 +143,22 @@ class Shrinker {
     bool progress = true;
     while (progress && !probe_.expired()) {
       best_.passing.reset();
-      progress = DropNodes();
-      for (const EditPass pass : kEditPasses) progress |= Apply(pass);
+      progress = SimplifySession();
+      progress |= DropNodes();
+      // Every other trial is quicker after this.
+      progress |= BisectSizes(kIncidentalElements + 1);
+      for (const EditPass pass : kEditPasses) {
+        if (pass == ShapeEdits) progress |= BisectSizes(kLeastBisected);
+        progress |= Apply(pass);
+      }
     }
     return std::move(best_);
+  }
+
+  // All that it can do for a case with control flow.
+  Oracle WithSimplestSession() && {
+    SimplifySession();
+    return std::move(best_.oracle);
   }
 
  private:
@@ -135,7 +176,8 @@ class Shrinker {
       std::vector<Oracle> oracles;
       std::vector<Candidate> candidates;
       std::vector<size_t> keys;
-      for (; position < count && oracles.size() < probe_.batch(); ++position) {
+      const size_t batch = IsLarge(best_.oracle) ? 1 : probe_.batch();
+      for (; position < count && oracles.size() < batch; ++position) {
         std::string change;
         std::optional<Oracle> oracle = make(position, change);
         if (!oracle) continue;
@@ -159,7 +201,7 @@ class Shrinker {
           if (answers[i] == Probe::Answer::kPasses && !adopted)
             NotePassing(oracles[i], candidates[i].change);
         } else if (candidates[i].complexity < complexity_) {
-          best_ = {Oracle(Renamed(oracles[i].subject()))};
+          best_ = {WithPlainNames(std::move(oracles[i]))};
           complexity_ = candidates[i].complexity;
           adopted = adopted.value_or(candidates[i].position);
         }
@@ -193,6 +235,73 @@ class Shrinker {
     return progress;
   }
 
+  bool SimplifySession() {
+    bool progress = false;
+    for (bool adopted = true; adopted; progress |= adopted) {
+      const std::vector<SessionEdit> edits = SessionEdits(best_.oracle.subject());
+      adopted = Search(0, edits.size(), [&](size_t k, std::string& change) {
+                  change = edits[k].change;
+                  const Case& c = edits[k].edited;
+                  if (c.inputs != best_.oracle.subject().inputs) return IfValid(c);
+                  return HasValidFeeds(c) ? std::optional(best_.oracle.InSession(c.session))
+                                          : std::nullopt;
+                }).has_value();
+    }
+    return progress;
+  }
+
+  // Lowers each size of at least `least`, the largest first: with all that equal it, and then
+  // alone.
+  bool BisectSizes(int64_t least) {
+    bool progress = false;
+    for (std::set<std::pair<std::string, int64_t>> done; !probe_.expired();) {
+      const Plan plan = SimplestPlan(best_.oracle);
+      std::vector<Extent> extents = ExtentsOf(plan);
+      for (const Extent& one : ExtentsOf(plan)) {
+        if (one.kind == Extent::Kind::kCount) continue;
+        const auto set = [from = one.value](Plan& p, int64_t to) { SetEveryExtent(p, from, to); };
+        extents.insert(extents.begin(), {one.kind, "", "", one.value, set});
+      }
+      const bool many = extents.size() > kMostBisectedAlone;
+      std::erase_if(extents, [&](const Extent& one) {
+        const bool among_many = many && !one.name.empty() && one.kind != Extent::Kind::kCount;
+        return one.value < least || among_many || done.contains({one.name, one.value});
+      });
+      if (extents.empty()) break;
+      const Extent& extent = *std::ranges::max_element(extents, {}, &Extent::value);
+      const int64_t lowered = Bisect(plan, extent);
+      progress |= lowered < extent.value;
+      done.insert({{extent.name, extent.value}, {extent.name, lowered}});
+    }
+    return progress;
+  }
+
+  int64_t Bisect(const Plan& plan, const Extent& extent) {
+    const auto fails = [&](int64_t size) {
+      return Search(0, 1,
+                    [&](size_t, std::string& change) {
+                      if (size + 1 == extent.value) change = SizeChange(extent, size);
+                      Plan edited = plan;
+                      extent.set(edited, size);
+                      return Rebuild(edited);
+                    })
+          .has_value();
+    };
+    // A size that has been bisected before is only checked again.
+    if (!bisected_.emplace(extent.value).second && !fails(1) && !fails(extent.value - 1)) {
+      return extent.value;
+    }
+    const int64_t least = LeastFailingSize(extent.value, fails);
+    bisected_.insert(least);
+    return least;
+  }
+
+  static std::string SizeChange(const Extent& extent, int64_t to) {
+    const std::string change = absl::StrCat(WithCommas(to), " for ", WithCommas(extent.value));
+    if (extent.kind == Extent::Kind::kAxis && extent.name.empty()) return "with length " + change;
+    return absl::StrCat("with ", change, extent.name.empty() ? "" : " as ", extent.name);
+  }
+
   bool Apply(EditPass pass) {
     bool progress = false;
     for (std::optional<size_t> from = 0; from;) {
@@ -212,6 +321,7 @@ class Shrinker {
   const Probe& probe_;
   // The variants that did not fail.
   absl::flat_hash_map<size_t, Probe::Answer> tried_;
+  std::set<int64_t> bisected_;
 };
 
 }  // namespace
@@ -236,21 +346,37 @@ Case Renamed(Case c) {
     }
   }
   for (Output& output : c.outputs) output.name = names.at(output.name);
+  for (Feed& feed : c.session.earlier_feeds) {
+    for (NamedTensor& input : feed) input.name = names[input.name];
+  }
+  for (auto& [name, symbols] : std::exchange(c.session.symbols, {})) {
+    c.session.symbols[names[name]] = std::move(symbols);
+  }
   return c;
 }
 
 Plan SimplestPlan(const Oracle& oracle) {
   Plan plan = PlanOf(oracle.subject(), oracle.values());
   for (Step& step : plan.steps) step.hints.simplest = true;
+  plan.may_lack_bounds = !oracle.status().ok();
   return plan;
 }
 
 std::optional<Oracle> Rebuild(const Plan& plan) {
   Rng rng(0);
+  std::optional<Oracle> oracle;
   CaseBuilder builder(plan.onnx_opset, rng, Budget{.elements = 1 << 22, .work = 1e8});
-  builder.scope().room = 1 << 12;
-  if (AddSteps(plan, builder) > 0 || builder.nodes().empty()) return std::nullopt;
-  return IfValid(builder.Finish(plan.outputs));
+  builder.scope().recipes = true;
+  if (AddSteps(plan, builder) == 0 && !builder.nodes().empty()) {
+    oracle = Finished(builder, plan.outputs);
+  } else if (plan.may_lack_bounds) {
+    CaseBuilder large = CaseBuilder::ForLargeCase(plan.onnx_opset, rng);
+    if (AddSteps(plan, large) > 0 || large.nodes().empty()) return std::nullopt;
+    oracle = IfValid(large.Finish(plan.outputs));
+  }
+  if (!oracle || plan.session == Session()) return oracle;
+  oracle = oracle->InSession(CarrySession(plan.session, plan.fed, oracle->subject().inputs));
+  return HasValidFeeds(oracle->subject()) ? oracle : std::nullopt;
 }
 
 std::optional<Oracle> Edited(Plan plan, const Edit& edit) {
@@ -266,7 +392,8 @@ std::optional<Oracle> WithoutNodes(const Oracle& oracle, size_t first, size_t co
 
 Shrunk Shrink(Oracle failing, const Probe& probe) {
   if (!HasControlFlow(failing.subject())) return Shrinker(std::move(failing), probe).Run();
-  Shrunk shrunk = ShrinkControlFlow(std::move(failing), probe);
+  Shrunk shrunk =
+      ShrinkControlFlow(Shrinker(std::move(failing), probe).WithSimplestSession(), probe);
   return HasControlFlow(shrunk.oracle.subject()) ? shrunk : Shrink(std::move(shrunk.oracle), probe);
 }
 

@@ -19,8 +19,9 @@ struct Shrunk {
   std::string passing_change;
 };
 
-// Simplifies the valid case `failing` until no edit helps or the probe expires. It aims for fewer
-// nodes, default attributes, lower rank, shorter axes, ordinary types and plain values.
+// Simplifies the valid case `failing` until no edit helps or the probe expires. It aims for a plain
+// session, fewer nodes, default attributes, lower rank, shorter axes, ordinary types and plain
+// values.
 Shrunk Shrink(Oracle failing, const Probe& probe);
 
 // SimplestPlan turns a case into a plan that is rebuilt without random choices. Rebuild turns such

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "checker/cut_out.h"
+#include "checker/oracle.h"
 
 namespace opdiff {
 
@@ -12,8 +13,25 @@ Case Subgraph(const Case& c, const Evaluator& values, const std::vector<bool>& k
   for (size_t i = 0; i < c.nodes.size(); ++i) {
     if (keep[i]) nodes.push_back(i);
   }
-  return Cutter(c).Cut(nodes,
-                       [&](const std::string& name) { return values.Find(name)->nominal(); });
+  const Cutter cutter(c);
+  const auto cut = [&](const Evaluator& from) {
+    return cutter.Cut(nodes, [&](const std::string& name) { return from.Find(name)->nominal(); });
+  };
+  Case part = cut(values);
+  if (c.session == Session()) return part;
+  for (size_t k = 0; k < c.session.earlier_feeds.size(); ++k) {
+    const Oracle earlier(AtEarlierFeed(c, k));
+    if (earlier.has_values()) part.session.earlier_feeds.push_back(cut(earlier.values()).inputs);
+  }
+  // A value that is computed from symbolic dims has some too.
+  for (const auto& [name, tensor] : part.inputs) {
+    for (int axis = 0; axis < tensor.rank() && !c.session.symbols.empty() && !FindLeaf(c, name);
+         ++axis) {
+      part.session.symbols[name].push_back(absl::StrCat(name, "_", axis));
+    }
+  }
+  part.session = FitSession(std::move(part.session), part.inputs);
+  return part;
 }
 
 Case Alone(const Case& c, const Evaluator& values, size_t index) {

@@ -8,7 +8,8 @@
 
 namespace opdiff {
 
-// The nodes of `c` for which `keep` holds, as Cutter cuts them out.
+// The nodes of `c` for which `keep` holds, as Cutter cuts them out, with what each earlier feed
+// gives them.
 Case Subgraph(const Case& c, const Evaluator& values, const std::vector<bool>& keep);
 
 // Node `index` alone.

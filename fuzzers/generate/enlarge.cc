@@ -20,6 +20,9 @@ constexpr double kSimulatedWorkPerCost = 96;
 // The estimate evaluates each element once for each member of its panel.
 constexpr double kEstimatedElementCost = 6;
 
+// A product whose every side is past a tile costs far more than its operands have elements.
+constexpr double kTiledCost = 40;
+
 constexpr int64_t kKernelLengths[] = {5, 7, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
 constexpr int64_t kCounts[] = {9, 17, 17, 33, 33, 65, 65, 129, 257};
 
@@ -100,8 +103,8 @@ void GrowAxes(Plan& plan, const SizeClass& size, Rng& rng) {
       const auto tied = changed.find(other[axis]);
       if (tied != changed.end() && other[axis] > 1) {
         other[axis] = tied->second;
-      } else if (other.size() > 1 && rng.Chance(0.5)) {
-        other[axis] = SampleLengthNear(std::pow(room, rng.Uniform(0.25, 0.5)), rng);
+      } else if (other.size() > 1 && (windows || axis + 2 >= other.size()) && rng.Chance(0.8)) {
+        other[axis] = SampleLengthNear(std::pow(room, rng.Uniform(0.35, 0.55)), rng);
       }
     }
     if (*leaf.dims == *first.dims) other = dims;
@@ -244,7 +247,9 @@ std::vector<Growth> GrowthsOf(const Plan& plan, const SizeClass& size) {
     }
   }
   if (std::ranges::any_of(leaves, [](const InputHint& leaf) { return leaf.dims->size() > 1; })) {
-    growths.push_back({"axes", 2, false, [&size](Plan& p, Rng& rng) { GrowAxes(p, size, rng); }});
+    growths.push_back({"axes", plan.steps[0].op->MultipliesMatrices() ? 5.0 : 2.0, false,
+                       [&size](Plan& p, Rng& rng) { GrowAxes(p, size, rng); },
+                       size.most_exponent <= 16 ? kTiledCost : Growth().most_cost});
   }
   if (HasWindow(plan.steps[0]) && size.most_exponent <= 16) {
     growths.push_back(

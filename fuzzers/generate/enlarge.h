@@ -22,6 +22,8 @@ struct Growth {
   // Whether the result is of interest even if it has few elements.
   bool at_any_size = false;
   std::function<void(Plan&, Rng&)> apply;
+  // The cost that the result may have, as a multiple of the longest length of its class.
+  double most_cost = 5;
 };
 
 // `size` must be one of kSizeClasses.

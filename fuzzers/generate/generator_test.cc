@@ -38,10 +38,10 @@ TEST(Generator, ValuesFromDrawingAreThoseOfANewEvaluation) {
   for (int i = 0; i < CaseCount(1500); ++i) {
     const Oracle drawn = i % 2 ? generator.Fresh(rng) : generator.Mutate(generator.Fresh(rng), rng);
     const Oracle anew(drawn.subject());
-    ASSERT_EQ(drawn.questions(), anew.questions()) << drawn.subject();
+    ASSERT_EQ(drawn.questions(), anew.questions()) << ToString(drawn.subject());
     for (size_t k = 0; k < anew.expected().size(); ++k) {
       const Bounded& y = anew.expected()[k];
-      ASSERT_EQ(drawn.expected()[k].nominal(), y.nominal()) << drawn.subject();
+      ASSERT_EQ(drawn.expected()[k].nominal(), y.nominal()) << ToString(drawn.subject());
       if (y.size() > 0) ASSERT_EQ(drawn.expected()[k].Describe(0), y.Describe(0));
     }
   }

@@ -20,8 +20,6 @@ constexpr size_t kMostParts = 2000;
 // What any attempt costs, and one that is run, in the unit of LargeCase::cost.
 constexpr double kAttemptCost = 500;
 constexpr double kRunCost = 4000;
-// As a multiple of the longest length of its class.
-constexpr double kMostCost = 5;
 constexpr double kMostPartCost = 0x1p26;
 
 constexpr int kPlansCompared = 4;
@@ -146,6 +144,9 @@ void LargeCases::Offer(const Oracle& passed, Rng& rng) {
   Subject& subject = operators_[name];
   const bool common = std::ranges::count(kCommonOperators, name) > 0;
   subject.weight = graph ? kGraphWeight : common ? kCommonWeight : 1;
+  // These have the most sizes to vary.
+  if (!graph && FindOperator(c.nodes[0].domain, c.nodes[0].op)->MultipliesMatrices())
+    subject.weight *= 2;
   (full ? subject.plans[rng.Below(std::ssize(subject.plans))] : subject.plans.emplace_back()) =
       PlanOf(c, passed.values());
 }
@@ -186,7 +187,7 @@ std::optional<Case> LargeCases::NextGrown(const Generator& generator, Rng& rng) 
   if (large && !generator.Covers(large->value)) large.reset();
   const auto longest = static_cast<double>(kSizeClasses[size].most());
   const double cost = large ? kRunCost + large->cost : longest / 64;
-  subject->turns[size] += large ? std::max(0.5, large->cost / longest / 2) : 0.1;
+  subject->turns[size] += large ? std::clamp(large->cost / longest / 2, 0.5, 1.5) : 0.1;
   spent_by_size_[size] += cost;
   spent_ += cost;
   return large ? std::optional(std::move(large->value)) : std::nullopt;
@@ -218,7 +219,7 @@ std::optional<LargeCase> LargeCases::Grow(Subject& subject, size_t size, Rng& rn
 
   Plan grown = *plan;
   growth->apply(grown, rng);
-  const double most_cost = kMostCost * static_cast<double>(sizes.most()) + 16 * kRunCost;
+  const double most_cost = growth->most_cost * static_cast<double>(sizes.most()) + 16 * kRunCost;
   std::optional<LargeCase> large = BuildLarge(std::move(grown), most_cost, rng);
   // Drawing repairs a hint that cannot be followed, and the case is then small or in pieces.
   const auto least_cost = static_cast<double>(sizes.least()) / 4;

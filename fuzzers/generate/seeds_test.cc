@@ -45,7 +45,7 @@ TEST(TypeLimits, FreshCasesMutantsAndCrossesHaveEveryListedCombinationAndNoOther
     AddKinds(fresh.subject(), kinds[0]);
     AddKinds(mutant.subject(), kinds[1]);
     AddKinds(generator.Cross(mutant, generator.Fresh(rng), rng).subject(), kinds[2]);
-    graphs += fresh.nodes.size() > 1 ? 1 : 0;
+    graphs += fresh.subject().nodes.size() > 1 ? 1 : 0;
   }
   EXPECT_THAT(kinds, testing::Each(ElementsAre("Add float16 float16", "Add int8 int8",
                                                "Cast float16 bool", "Cast int8 float16",

@@ -1,4 +1,8 @@
+#include <cstdint>
+#include <limits>
+
 #include "backends/registry.h"
+#include "backends/testing/sessions.h"
 #include "ops/testing/cases.h"
 
 namespace opdiff {
@@ -125,6 +129,55 @@ TEST_F(Ort, VariesItsOptimiser) {
   EXPECT_THAT(Run(c, {.disabled_passes = {"ConstantFolding", "Pad_Fusion"}}).outputs, right);
   EXPECT_THAT(Run(c, {.optimization = Optimization::kNone}).outputs, right);
   EXPECT_THAT(MakeBackend("ort:noopt").value()->Run({c}, {})[0].outputs, right);
+}
+
+TEST_F(Ort, RunsContinuedCasesAsOneSession) {
+  Case c = Graph({{"", "Reshape", {"x", "pairs"}, {"y"}}}, {}, {{"pairs", I64({2}, {-1, 2})}});
+  c.session = {.threads = kSeveralThreads, .reuse_memory = true};
+  const std::vector<Case> cases = Continued(
+      c, {F32({2}, {1, 2}), F32({4}, {3, 4, 5, 6}), F32({3}, {1, 2, 3}), F32({2}, {7, 8})});
+  const std::vector<Outcome> outcomes = ort_->Run(cases, {});
+  EXPECT_THAT(outcomes[0].outputs, ElementsAre(F32({1, 2}, {1, 2})));
+  EXPECT_THAT(outcomes[1].outputs, ElementsAre(F32({2, 2}, {3, 4, 5, 6})));
+  EXPECT_THAT(outcomes[2].detail, HasSubstr("cannot be reshaped"));
+  EXPECT_THAT(outcomes[3].outputs, ElementsAre(F32({1, 2}, {7, 8})));
+}
+
+// The generator's state lasts from one run of a session to the next.
+TEST_F(Ort, LoadsTheModelOnceForAllFeeds) {
+  const Tensor x(DType::kFloat32, {4});
+  const Case c = Unary("RandomUniformLike", x, {{"seed", 1.0F}});
+  const std::vector<Outcome> outcomes = ort_->Run(Continued(c, {x, x}), {});
+  EXPECT_EQ(outcomes[0].outputs, Run(c).outputs);
+  EXPECT_EQ(outcomes[1].kind, kOutputs);
+  EXPECT_NE(outcomes[1].outputs, outcomes[0].outputs);
+}
+
+// The pinned release lets the processor trap on this quotient.
+TEST_F(Ort, ACrashInTheMiddleFeedSparesTheFeedsBeforeIt) {
+  const Case c = Graph({{"", "Div", {"x", "by"}, {"y"}}}, {}, {{"by", I64({1}, {-1})}});
+  const Tensor least = I64({1}, {std::numeric_limits<int64_t>::min()});
+  std::vector<Case> cases = Continued(c, {I64({1}, {5}), least, I64({1}, {6})});
+  cases.push_back(cases[0]);
+  const std::vector<Outcome> outcomes = ort_->Run(cases, {});
+  EXPECT_THAT(outcomes[0].outputs, ElementsAre(I64({1}, {-5})));
+  EXPECT_EQ(outcomes[1].kind, kCrash);
+  EXPECT_EQ(outcomes[2].kind, kCrash);
+  EXPECT_EQ(outcomes[3].outputs, outcomes[0].outputs);
+}
+
+TEST_F(Ort, GivesFeaturesThatTellFusionsApart) {
+  const Case conv = Graph({{"", "Conv", {"x", "w"}, {"t"}}, {"", "Relu", {"t"}, {"y"}}},
+                          F32({1, 1, 2}, {1, -2}), {{"w", F32({1, 1, 1}, {3})}});
+  const Case gemm = Graph({{"", "MatMul", {"x", "w"}, {"t"}}, {"", "Add", {"t", "b"}, {"y"}}},
+                          F32({1, 1}, {1}), {{"w", F32({1, 1}, {3})}, {"b", F32({1}, {2})}});
+  const RunOptions wanted = {.want_features = true};
+  const Outcome fused = Run(conv, wanted);
+  EXPECT_THAT(fused.outputs, ElementsAre(F32({1, 1, 2}, {3, 0})));
+  EXPECT_THAT(fused.features, Not(testing::IsEmpty()));
+  EXPECT_THAT(Run(gemm, wanted).features, Not(testing::IsSubsetOf(fused.features)));
+  EXPECT_THAT(Run(conv).features, testing::IsEmpty());
+  EXPECT_EQ(MakeBackend("ort").value()->Run({conv}, wanted)[0].features, fused.features);
 }
 
 }  // namespace

@@ -86,6 +86,9 @@ def test_a_campaign_finds_the_bug_in_the_example_backend(
     compilers = [f"-DCMAKE_C_COMPILER={c}", f"-DCMAKE_CXX_COMPILER={cpp}"]
     run("cmake", "-GNinja", "toy", f"-DCMAKE_PREFIX_PATH={prefix}", *compilers, cwd=tmp_path)
     run("ninja", cwd=tmp_path)
+    listed = json.loads(installed("backends", "--backends", "toy=exec:./toy-backend", "--json"))
+    details = {test["test"]: test["detail"] for test in listed["tests"]}
+    assert int(details["features"].split()[0]) > 0
     installed("fuzz", "--backends", "toy=exec:./toy-backend", "--cases", "2000", "--seed", "1")
     (finding,) = map(json.loads, installed("findings", "list", "--json").splitlines())
     assert (finding["backend"], finding["verdict"], finding["ops"]) == ("toy", "mismatch", ["Relu"])

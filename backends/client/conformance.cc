@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -164,6 +165,28 @@ class Tester {
     return CheckAsAlone(outcomes, "the second time");
   }
 
+  absl::Status SymbolicDims() { return InSession({{2, 2}}, {.symbols = {{"x0", {"n", "n"}}}}); }
+
+  absl::Status Feeds() {
+    if (!backend_.info().sessions.symbolic_dims) return InSession({{2, 2}, {2, 2}, {2, 2}}, {});
+    note_ = "growing and shrinking";
+    return InSession({{2, 2}, {4, 4}, {1, 1}, {2, 2}}, {});
+  }
+
+  absl::Status Threads() { return InSession({{2, 2}}, {.threads = kSeveralThreads}); }
+  absl::Status MemoryReuse() { return InSession({{2, 2}}, {.reuse_memory = true}); }
+
+  absl::Status Features() {
+    std::vector<Outcome> outcomes;
+    std::set<uint64_t> features;
+    for (const Run& sample : samples_) {
+      outcomes.push_back(backend_.Run({sample.subject}, {.want_features = true})[0]);
+      features.insert(outcomes.back().features.begin(), outcomes.back().features.end());
+    }
+    note_ = absl::StrCat(features.size(), " from ", samples_.size(), " small cases");
+    return CheckAsAlone(outcomes, "when features were asked for");
+  }
+
   absl::Status Speed() {
     const absl::Time start = absl::Now();
     if (!Call(SampleModels()).ok()) return Skip("batches fail");
@@ -197,6 +220,9 @@ class Tester {
     std::vector<Outcome> outcomes;
     for (const v1::CaseResult& result : response->results()) {
       ABSL_ASSIGN_OR_RETURN(outcomes.emplace_back(), FromProto(result));
+      for (const v1::CaseResult& earlier : result.earlier_results()) {
+        ABSL_ASSIGN_OR_RETURN(outcomes.back().earlier.emplace_back(), FromProto(earlier));
+      }
     }
     return outcomes;
   }
@@ -249,6 +275,39 @@ class Tester {
     return run ? CheckEcho(*run) : Skip(kNoVehicle);
   }
 
+  // Runs a feed of each shape alone, and then all of them in this session.
+  absl::Status InSession(const std::vector<Dims>& shapes, Session session) {
+    std::vector<Run> alone;
+    for (const Dims& dims : shapes) {
+      ABSL_ASSIGN_OR_RETURN(std::optional<Run> run,
+                            Carry(dtype_, dims, static_cast<int>(alone.size())));
+      if (!run || run->outcome.kind != Kind::kOutputs) return Skip(kNoVehicle);
+      if (!alone.empty()) {
+        if (run->subject.nodes != alone[0].subject.nodes) return Skip(kNoVehicle);
+        session.earlier_feeds.push_back(alone.back().subject.inputs);
+      }
+      alone.push_back(*std::move(run));
+    }
+    Case c = alone.back().subject;
+    c.session = std::move(session);
+    ABSL_ASSIGN_OR_RETURN(const v1::ModelCase model, description_.Export(c));
+    if (model.inputs().empty()) return Skip("its simple operators take only constants");
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Outcome> last, Call({&model, 1}));
+    std::vector<Outcome> outcomes = last[0].earlier;
+    if (outcomes.size() + 1 != alone.size()) {
+      return Invalid("it gave ", Summary(last[0]), " with ", outcomes.size(),
+                     " earlier results; expected ", alone.size() - 1);
+    }
+    outcomes.push_back(last[0]);
+    for (size_t i = 0; i < alone.size(); ++i) {
+      if (Same(outcomes[i], alone[i].outcome)) continue;
+      return Invalid(c.nodes[0].op, " gave ", Summary(alone[i].outcome), " alone, and ",
+                     Summary(outcomes[i]), " as feed ", i + 1, " of a session with ",
+                     ToString(c.session));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Refuses(const v1::ModelCase& model) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Outcome> outcomes, Call({&model, 1}));
     const Outcome& outcome = outcomes[0];
@@ -293,6 +352,8 @@ struct Test {
   const char* name;
   absl::Status (Tester::*run)();
   const char* advice;
+  // If set, only a backend that declares it is tested.
+  bool SessionAbilities::* ability = nullptr;
 };
 
 constexpr Test kTests[] = {
@@ -328,6 +389,23 @@ constexpr Test kTests[] = {
     {"determinism", &Tester::Determinism,
      "Keep no state between cases, and key any cache by the model's bytes. A failure that does not "
      "repeat cannot be shrunk."},
+    {"symbolic dims", &Tester::SymbolicDims,
+     "Take the length of an axis that has a dim_param from the feed, or do not declare "
+     "`symbolic_dims`.",
+     &SessionAbilities::symbolic_dims},
+    {"feeds", &Tester::Feeds,
+     "Run each of `earlier_feeds` and then the inputs on one loaded model, and fill "
+     "`earlier_results`. Size the outputs for each feed, and copy them before the next one runs.",
+     &SessionAbilities::feeds},
+    {"threads", &Tester::Threads,
+     "Run the case on the threads that it asks for, or do not declare `threads`.",
+     &SessionAbilities::threads},
+    {"memory reuse", &Tester::MemoryReuse,
+     "Copy the outputs before the runtime takes their memory back, or do not declare "
+     "`reuse_memory`.",
+     &SessionAbilities::reuse_memory},
+    {"features", &Tester::Features,
+     "Give the same outputs whether or not `want_features` is set. Features are optional."},
     {"speed", &Tester::Speed,
      "Shrinking one failure takes hundreds of cases. Set the runtime up once and not for each "
      "case, and raise --timeout if a case can take a second."},
@@ -339,6 +417,7 @@ void TestProtocol(ExternalBackend& backend,
                   const std::function<void(const ProtocolResult&)>& report) {
   Tester tester(backend);
   for (const Test& test : kTests) {
+    if (test.ability != nullptr && !(backend.info().sessions.*test.ability)) continue;
     const absl::Status status = (tester.*test.run)();
     ProtocolResult result{.test = test.name, .detail = tester.TakeNote()};
     if (!status.ok()) {

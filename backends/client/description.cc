@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/client/constant_inputs.h"
 #include "backends/client/narrow_types.h"
 #include "backends/names.h"
 #include "backends/serving/worker.h"
@@ -43,6 +44,13 @@ absl::Status CheckLimits(const v1::DescribeResponse& message) {
   if (message.only_listed_operators() && message.operators().empty()) {
     return Invalid("only_listed_operators is set, and no operator is listed");
   }
+  for (const v1::DescribeResponse::Operator& op : message.operators()) {
+    for (const int position : op.constant_inputs()) {
+      if (position < 0) {
+        return Invalid(op.name(), " has the constant input ", position, "; expected 0 or more");
+      }
+    }
+  }
   if (TypesOf(message.dtypes()).empty()) return Invalid("dtypes lists no type that opdiff has");
   return absl::OkStatus();
 }
@@ -81,11 +89,16 @@ absl::StatusOr<Description> Description::Read(const std::string& name,
 
 absl::StatusOr<v1::ModelCase> Description::Export(const Case& c) const {
   ABSL_RETURN_IF_ERROR(Admit(c));
-  return ToModelCase(c, export_options_);
+  if (!HasConstantInputs(message_)) return ToModelCase(c, export_options_);
+  ABSL_ASSIGN_OR_RETURN(const Case sent, WithConstantInputs(c, message_, export_options_));
+  return ToModelCase(sent, export_options_);
 }
 
 absl::Status Description::Admit(const Case& c) const {
   ABSL_RETURN_IF_ERROR(CheckNarrowTypes(c, dtypes_, export_options_));
+  if (HasConstantInputs(message_)) {
+    ABSL_RETURN_IF_ERROR(WithConstantInputs(c, message_, export_options_).status());
+  }
   if (!message_.only_listed_operators() && !limits_types_ && message_.oldest_opset() == 0) {
     return absl::OkStatus();
   }

@@ -32,7 +32,8 @@ TEST(Description, GivesTheInfo) {
 
 TEST(Description, RefusesNonsense) {
   for (const char* text : {"precision { extra_ulps: -1 }", "oldest_opset: 14 newest_opset: 13",
-                           "newest_opset: -1", "only_listed_operators: true", "dtypes: 99"}) {
+                           "newest_opset: -1", "only_listed_operators: true", "dtypes: 99",
+                           "operators { name: 'Abs' constant_inputs: -1 }"}) {
     EXPECT_THAT(Described(text).status().message(), HasSubstr("backend npu:fast: ")) << text;
   }
 }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/time/clock.h"
+#include "backends/client/constant_inputs.h"
 #include "backends/client/timeout_scale.h"
 #include "backends/weight_file.h"
 #include "ops/operator.h"
@@ -87,11 +88,13 @@ std::vector<Outcome> ExternalBackend::Deliver(Models models, const RunOptions& o
 
 Outcome ExternalBackend::RunAlone(const Case& c, ExportOptions written, RunOptions options,
                                   double scale) {
+  const absl::StatusOr<Case> sent = WithConstantInputs(c, description_.message(), written);
+  if (!sent.ok()) return NotSent(sent.status());
   std::optional<WeightFile> file;
   if (!weights_.empty() && WeightBytes(c) >= kLeastFileBytes) {
     written.store_externally = std::bind_front(&WeightFile::Store, &file.emplace(weights_));
   }
-  const absl::StatusOr<v1::ModelCase> model = ToModelCase(c, written);
+  const absl::StatusOr<v1::ModelCase> model = ToModelCase(*sent, written);
   const absl::Status ready = model.ok() && file ? file->Close() : model.status();
   if (!ready.ok()) return NotSent(ready);
   options.patience *= scale;

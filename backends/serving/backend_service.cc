@@ -26,7 +26,33 @@ Outcome RunSession(Backend& backend, const Case& c, const RunOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<Case> BackendService::ReadCase(const v1::ModelCase& message) {
+v1::DescribeResponse DescribeInProcess(const BackendInfo& info) {
+  v1::DescribeResponse message;
+  message.set_name(info.name);
+  message.set_version(info.version);
+  message.set_newest_opset(NewestOnnxOpset());
+  message.set_newest_ir_version(onnx::IR_VERSION);
+  message.mutable_passes()->Assign(info.passes.begin(), info.passes.end());
+  message.set_accepts_untyped_outputs(true);
+  *message.mutable_sessions() = ToProto(info.sessions);
+  for (const DType dtype : kEveryType.List()) message.add_dtypes(static_cast<v1::DType>(dtype));
+  // A backend takes these as they are, and lowers them itself if it must.
+  for (const Operator& op : Operators()) {
+    if (op.domain.empty() && op.lower == nullptr) continue;
+    v1::DescribeResponse::Operator& listed = *message.add_operators();
+    listed.set_domain(op.domain);
+    listed.set_name(op.name);
+  }
+  return message;
+}
+
+absl::StatusOr<Case> BackendService::ReadCase(const v1::ModelCase& message,
+                                              const SessionAbilities& abilities) {
+  const size_t feeds = message.earlier_feeds_size();
+  if (feeds > 0 && !abilities.feeds) return Unsupported("this backend takes no earlier feeds");
+  if (feeds > kMaxEarlierFeeds) {
+    return TooLarge(feeds, " earlier feeds are past the limit of ", kMaxEarlierFeeds);
+  }
   onnx::ModelProto model;
   if (!model.ParseFromString(message.model())) return Invalid("the model is no onnx.ModelProto");
   ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, InputsOf(message));
@@ -34,7 +60,15 @@ absl::StatusOr<Case> BackendService::ReadCase(const v1::ModelCase& message) {
   ABSL_ASSIGN_OR_RETURN(Case c, ImportOnnx(model, std::move(inputs), WeightFileReader()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<DeclaredInput> declared, DeclaredInputs(model));
   session.symbols = SymbolsOf(declared);
-  c.session = FitSession(std::move(session), c.inputs);
+  for (size_t k = 0; k < feeds; ++k) {
+    ABSL_RETURN_IF_ERROR(
+        At(absl::StrCat("earlier feed ", k), CheckInputs(declared, session.earlier_feeds[k])));
+  }
+  c.session = FitSession(std::move(session), c.inputs, abilities);
+  if (c.session.earlier_feeds.size() != feeds) {
+    return Invalid("an earlier feed differs from the inputs in its names, types or ",
+                   abilities.symbolic_dims ? "ranks" : "dims");
+  }
   return c;
 }
 
@@ -52,22 +86,7 @@ grpc::Status BackendService::Describe(grpc::ServerContext*, const v1::DescribeRe
                                       v1::DescribeResponse* response) {
   const absl::StatusOr<Backend*> backend = Select(request->backend());
   if (!backend.ok()) return ToGrpc(backend.status());
-  const BackendInfo& info = (*backend)->info();
-  response->set_name(info.name);
-  response->set_version(info.version);
-  response->set_newest_opset(NewestOnnxOpset());
-  response->set_newest_ir_version(onnx::IR_VERSION);
-  response->mutable_passes()->Assign(info.passes.begin(), info.passes.end());
-  response->set_accepts_untyped_outputs(true);
-  *response->mutable_sessions() = ToProto(info.sessions);
-  for (const DType dtype : kEveryType.List()) response->add_dtypes(static_cast<v1::DType>(dtype));
-  // A backend takes these as they are, and lowers them itself if it must.
-  for (const Operator& op : Operators()) {
-    if (op.domain.empty() && op.lower == nullptr) continue;
-    v1::DescribeResponse::Operator& listed = *response->add_operators();
-    listed.set_domain(op.domain);
-    listed.set_name(op.name);
-  }
+  *response = DescribeInProcess((*backend)->info());
   return grpc::Status::OK;
 }
 
@@ -77,7 +96,7 @@ grpc::Status BackendService::Run(grpc::ServerContext*, const v1::RunRequest* req
   if (!backend.ok()) return ToGrpc(backend.status());
   const RunOptions options = OptionsOf(*request);
   for (const v1::ModelCase& message : request->cases()) {
-    const absl::StatusOr<Case> c = ReadCase(message);
+    const absl::StatusOr<Case> c = ReadCase(message, (*backend)->info().sessions);
     *response->add_results() =
         ToProto(c.ok() ? RunSession(**backend, *c, options) : ToOutcome(c.status()));
   }

@@ -10,6 +10,9 @@
 
 namespace opdiff {
 
+// How a backend that takes a Case describes itself: it reads every opset, operator and type.
+v1::DescribeResponse DescribeInProcess(const BackendInfo& info);
+
 class BackendService : public v1::Backend::Service {
  public:
   // A request selects a backend by its name; the first is the default. They outlive the service.
@@ -20,12 +23,14 @@ class BackendService : public v1::Backend::Service {
   grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
                    v1::RunResponse* response) override;
 
+  // The case, with the part of its session that these abilities honour. Earlier feeds are refused
+  // and never dropped, since the caller expects a result for each.
+  static absl::StatusOr<Case> ReadCase(const v1::ModelCase& message,
+                                       const SessionAbilities& abilities = {});
+
  protected:
   // Fails with NOT_FOUND.
   absl::StatusOr<Backend*> Select(const std::string& name) const;
-
-  // With its session.
-  static absl::StatusOr<Case> ReadCase(const v1::ModelCase& message);
 
  private:
   std::vector<Backend*> backends_;

@@ -35,6 +35,7 @@ class UnrulyService : public v1::Backend::Service {
     response->set_name("unruly");
     if (!Has("no-version")) response->set_version(reborn_ && Has("upgrade") ? "2" : "1");
     if (Has("nonsense")) response->mutable_precision()->set_extra_ulps(-1);
+    response->mutable_sessions()->set_feeds(Has("ignores-feeds"));
     if (Has("narrow")) {
       response->set_only_listed_operators(true);
       response->add_operators()->set_name("Neg");
@@ -55,7 +56,9 @@ class UnrulyService : public v1::Backend::Service {
     if (Has("slow")) absl::SleepFor(absl::Milliseconds(1500));
     if (Has("error")) return {grpc::StatusCode::DEADLINE_EXCEEDED, "the proxy gave up"};
     if (Has("needs-cases") && request->cases().empty()) return {grpc::StatusCode::UNKNOWN, "[0]"};
-    grpc::Status status = honest_.Run(context, request, response);
+    v1::RunRequest one_feed = *request;
+    for (v1::ModelCase& message : *one_feed.mutable_cases()) message.clear_earlier_feeds();
+    grpc::Status status = honest_.Run(context, &one_feed, response);
     auto& results = *response->mutable_results();
     for (int i = results.size() - 1; i >= 0; --i) {
       if (Has("fragile") && results[i].kind() == v1::CaseResult::KIND_REJECTED) {

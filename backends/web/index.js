@@ -28,6 +28,7 @@ function describe(_, answer) {
     passes: runtime.PASSES,
     dtypes: Object.keys(runtime.TYPES),
     acceptsUntypedOutputs: true,
+    sessions: { symbolicDims: true, feeds: true, reuseMemory: true },
   });
 }
 

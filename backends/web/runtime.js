@@ -67,28 +67,41 @@ function fromRuntime({ type, dims, data }) {
 /** Whether WebAssembly was left half-way: by a trap, an abort or a C++ exception. */
 const isFatal = (error) => error instanceof WebAssembly.RuntimeError || !(error instanceof Error);
 
-async function runOnce({ model, inputs }, graphOptimizationLevel, disabledPasses = []) {
+/** The CaseResult of an error. Throws it again if it is fatal. */
+function failure(error) {
+  if (isFatal(error)) throw error;
+  const message = error.message.replace(SOURCE_FOLDER, "$1").trim();
+  const lacking = ADMISSIONS.some((words) => words.test(message));
+  const kind = lacking ? "KIND_UNSUPPORTED" : "KIND_REJECTED";
+  return { kind, message: message.replace(PREAMBLE, "") };
+}
+
+async function runFeed(session, { inputs }) {
+  const feeds = Object.fromEntries(inputs.map((input) => [input.name, toRuntime(input)]));
+  const values = await session.run(feeds, { logSeverityLevel: 4 });
+  const outputs = session.outputNames.map((name) => fromRuntime(values[name]));
+  return { kind: "KIND_OUTPUTS", outputs };
+}
+
+async function runOnce(modelCase, graphOptimizationLevel, disabledPasses = []) {
+  const { model, earlierFeeds = [], reuseMemory = false } = modelCase;
   let session;
-  let result;
   try {
     session = await ort.InferenceSession.create(model, {
       graphOptimizationLevel,
+      enableCpuMemArena: reuseMemory,
+      enableMemPattern: reuseMemory,
       logSeverityLevel: 4,
       extra: { optimization: { disable_specified_optimizers: disabledPasses.join(";") } },
     });
-    const feeds = Object.fromEntries(inputs.map((input) => [input.name, toRuntime(input)]));
-    const values = await session.run(feeds, { logSeverityLevel: 4 });
-    const outputs = session.outputNames.map((name) => fromRuntime(values[name]));
-    result = { kind: "KIND_OUTPUTS", outputs };
   } catch (error) {
-    if (isFatal(error)) throw error;
-    const message = error.message.replace(SOURCE_FOLDER, "$1").trim();
-    const lacking = ADMISSIONS.some((words) => words.test(message));
-    const kind = lacking ? "KIND_UNSUPPORTED" : "KIND_REJECTED";
-    result = { kind, message: message.replace(PREAMBLE, "") };
+    return failure(error);
   }
-  await session?.release();
-  return result;
+  const earlierResults = [];
+  for (const feed of earlierFeeds) earlierResults.push(await runFeed(session, feed).catch(failure));
+  const result = await runFeed(session, modelCase).catch(failure);
+  await session.release();
+  return { ...result, earlierResults };
 }
 
 /** The CaseResult of a ModelCase. If this throws, the module is of no more use. */
@@ -96,9 +109,12 @@ export async function run(modelCase, { optimization, disabledPasses }) {
   const level = LEVELS[optimization] ?? "all";
   const result = await runOnce(modelCase, level, disabledPasses);
   // If the model runs as written, what is missing is something that the optimiser put in.
-  if (result.kind === "KIND_UNSUPPORTED" && level !== "disabled") {
-    const plain = await runOnce(modelCase, "disabled");
-    if (plain.kind === "KIND_OUTPUTS") result.kind = "KIND_REJECTED";
+  const feeds = [...modelCase.earlierFeeds, modelCase];
+  for (const [i, { inputs }] of feeds.entries()) {
+    const one = i === feeds.length - 1 ? result : result.earlierResults?.[i];
+    if (one?.kind !== "KIND_UNSUPPORTED" || level === "disabled") continue;
+    const plain = await runOnce({ model: modelCase.model, inputs }, "disabled");
+    if (plain.kind === "KIND_OUTPUTS") one.kind = "KIND_REJECTED";
   }
   return result;
 }

@@ -43,12 +43,33 @@ std::string OpsetsOf(const v1::DescribeResponse& description) {
   return oldest == 0 ? absl::StrCat("to ", newest) : absl::StrCat(oldest, " to ", newest);
 }
 
+// The abilities that it declares, by their names in the protocol.
+std::vector<std::string> SessionsOf(const v1::DescribeResponse& description) {
+  const v1::DescribeResponse::Sessions& sessions = description.sessions();
+  std::vector<std::string> names;
+  if (sessions.symbolic_dims()) names.emplace_back("symbolic_dims");
+  if (sessions.feeds()) names.emplace_back("feeds");
+  if (sessions.threads()) names.emplace_back("threads");
+  if (sessions.reuse_memory()) names.emplace_back("reuse_memory");
+  return names;
+}
+
+std::string SessionsCell(const v1::DescribeResponse& description) {
+  const std::vector<std::string> names = SessionsOf(description);
+  if (names.size() == v1::DescribeResponse::Sessions::descriptor()->field_count()) return "all";
+  return names.empty() ? "none" : absl::StrJoin(names, ",");
+}
+
 Json ToJson(const Entry& entry, const Json& tests) {
   if (!entry.error().empty()) return {{"backend", entry.name()}, {"error", entry.error()}};
   const v1::DescribeResponse& description = entry.description();
   std::vector<std::string> operators;
+  Json constant_inputs = Json::object();
   for (const v1::DescribeResponse::Operator& op : description.operators()) {
     operators.push_back(QualifiedName(op.domain(), op.name()));
+    for (const int position : op.constant_inputs()) {
+      constant_inputs[operators.back()].push_back(position);
+    }
   }
   return {{"backend", entry.name()},
           {"error", nullptr},
@@ -60,6 +81,8 @@ Json ToJson(const Entry& entry, const Json& tests) {
           {"oldest_opset", description.oldest_opset()},
           {"newest_opset", description.newest_opset()},
           {"precision", PrecisionOf(description)},
+          {"sessions", SessionsOf(description)},
+          {"constant_inputs", constant_inputs},
           {"tests", tests}};
 }
 
@@ -73,14 +96,14 @@ DTypeSet TypesOf(const v1::DescribeResponse& description) {
 
 void PrintEntries(const std::vector<Entry>& entries) {
   std::vector<std::vector<std::string>> rows = {
-      {"BACKEND", "VERSION", "OPERATORS", "OPSETS", "TYPES", "PRECISION"}};
+      {"BACKEND", "VERSION", "OPERATORS", "OPSETS", "TYPES", "PRECISION", "SESSIONS"}};
   for (const Entry& entry : entries) {
     if (!entry.error().empty()) continue;
     const v1::DescribeResponse& description = entry.description();
     rows.push_back(
         {Printable(entry.name()), Printable(description.version()),
          description.only_listed_operators() ? absl::StrCat(description.operators_size()) : "any",
-         OpsetsOf(description), TypesCell(TypesOf(description)), PrecisionOf(description)});
+         OpsetsOf(description), TypesCell(TypesOf(description)), PrecisionOf(description), SessionsCell(description)});
   }
   if (rows.size() > 1) PrintTable(rows);
   for (const Entry& entry : entries) {

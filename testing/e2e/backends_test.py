@@ -72,6 +72,8 @@ def test_lists_the_built_in_backends(opdiff, server):
         assert {"reference", "highway", "ort:noopt", "torch"} <= listed.keys()
         assert listed["ort"]["version"][0].isdigit()
         assert listed["ort"]["precision"] == "strict"
+        assert listed["ort"]["sessions"] == ["symbolic_dims", "feeds", "threads", "reuse_memory"]
+        assert listed["reference"]["sessions"] == []
     assert "no backend 'npu'" in opdiff("backends", *place, "--backends", "npu", status=2).stderr
 
 
@@ -92,6 +94,7 @@ def test_sound_backends_pass(opdiff, unruly):
         ("no-scalars", {"rank 0"}),
         ("no-empty", {"empty tensor"}),
         ("sorted-outputs", {"several outputs"}),
+        ("ignores-feeds", {"feeds"}),
         ("accepts-anything", {"unknown operator", "malformed model"}),
         ("fragile", {"malformed model", "bad case amid good"}),
     ],

@@ -80,3 +80,9 @@ def test_a_campaign_blames_nothing_that_is_right(opdiff, web):
     tallies = opdiff.json("findings", "matrix")
     assert any(tally["cases"] > tally["unsupported"] for tally in tallies)
     assert opdiff.json("findings", "list") == []
+
+
+def test_it_honours_what_it_declares(opdiff, web):
+    [listed] = opdiff.json("backends", "--backends", web)
+    passed = {test["test"] for test in listed["tests"] if test["result"] == "pass"}
+    assert passed >= {"symbolic dims", "feeds", "memory reuse"}

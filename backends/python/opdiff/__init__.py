@@ -1,7 +1,7 @@
 """Serve a function as an opdiff backend, and call an opdiff server."""
 
 from opdiff import v1
-from opdiff.backend import Rejected, Run, Unsupported
+from opdiff.backend import Load, Rejected, Result, Run, RunFeed, Unsupported
 from opdiff.client import Client, Judgement
 from opdiff.description import Description, Operator, Precision, describe
 from opdiff.server import serve
@@ -13,10 +13,13 @@ __all__ = [
     "Client",
     "Description",
     "Judgement",
+    "Load",
     "Operator",
     "Precision",
     "Rejected",
+    "Result",
     "Run",
+    "RunFeed",
     "Unsupported",
     "describe",
     "from_tensor",

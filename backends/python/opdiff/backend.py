@@ -1,7 +1,11 @@
 """Runs a user's function on one case, and turns whatever it does into a result."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+import hashlib
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 import onnx
@@ -10,7 +14,38 @@ from google.protobuf.message import Message
 from opdiff import v1
 from opdiff.tensors import Array, from_tensor, to_tensor
 
-Run: TypeAlias = Callable[[onnx.ModelProto, dict[str, Array]], Sequence[Array]]
+_MAX_THREADS = 256
+_MAX_EARLIER_FEEDS = 1024
+
+
+@dataclass(frozen=True)
+class Result:
+    """Outputs, with a number or a name for each thing that the case reached in the runtime."""
+
+    outputs: Sequence[Array]
+    features: Iterable[SupportsIndex | str] = ()
+
+
+Run: TypeAlias = Callable[[onnx.ModelProto, dict[str, Array]], Sequence[Array] | Result]
+RunFeed: TypeAlias = Callable[[dict[str, Array]], Sequence[Array] | Result]
+# It takes a model, and may take `threads` and `reuse_memory` by name.
+Load: TypeAlias = Callable[..., RunFeed]
+
+
+@dataclass(frozen=True)
+class Loader:
+    """A function that loads a model once, and the settings that it is passed."""
+
+    load: Load
+    threads: bool = False
+    reuse_memory: bool = False
+
+    def open(self, model: onnx.ModelProto, case: Any) -> RunFeed:
+        settings = {"threads": case.threads or 1, "reuse_memory": case.reuse_memory}
+        run = self.load(model, **{k: value for k, value in settings.items() if getattr(self, k)})
+        if not callable(run):
+            raise Rejected(f"load returned a {type(run).__name__}; expected a function of a feed")
+        return run
 
 
 class Unsupported(Exception):
@@ -58,18 +93,53 @@ def _encode(outputs: object, names: list[str]) -> list[Any]:
     return tensors
 
 
-def run_case(run: Run, case: Any) -> Any:
-    """The `v1.CaseResult` of a `v1.ModelCase`."""
-    try:
-        model = _parse(case.model)
-        names = [output.name for output in model.graph.output]
-        outputs = run(model, {tensor.name: from_tensor(tensor) for tensor in case.inputs})
-        return v1.CaseResult(kind="KIND_OUTPUTS", outputs=_encode(outputs, names))
-    except Unsupported as error:
-        kind, message = "KIND_UNSUPPORTED", str(error)
-    except Rejected as error:
-        kind, message = "KIND_REJECTED", str(error)
-    except Exception as error:
-        kind, message = "KIND_REJECTED", f"{type(error).__name__}: {error}"
+def _feature_number(feature: SupportsIndex | str) -> int:
+    if not isinstance(feature, str):
+        return operator.index(feature) % (1 << 64)
+    # Python's own hash of a string differs between processes.
+    digest = hashlib.blake2b(feature.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
+
+
+def _failure(error: Exception) -> Any:
+    kind = "KIND_UNSUPPORTED" if isinstance(error, Unsupported) else "KIND_REJECTED"
+    is_ours = isinstance(error, Unsupported | Rejected)
+    message = str(error) if is_ours else f"{type(error).__name__}: {error}"
     # A lone surrogate, as in an undecodable file name, cannot travel in a protobuf string.
     return v1.CaseResult(kind=kind, message=message.encode(errors="replace"))
+
+
+def _run_feed(run: RunFeed, feed: Any, names: list[str], want_features: bool) -> Any:
+    try:
+        returned = run({tensor.name: from_tensor(tensor) for tensor in feed.inputs})
+        result = returned if isinstance(returned, Result) else Result(returned)
+        # Encoding copies the outputs, whose memory the runtime may reuse for the next feed.
+        outputs = _encode(result.outputs, names)
+        features = sorted(set(map(_feature_number, result.features))) if want_features else []
+        return v1.CaseResult(kind="KIND_OUTPUTS", outputs=outputs, features=features)
+    except Exception as error:
+        return _failure(error)
+
+
+def run_case(function: Run | Loader, case: Any, want_features: bool = False) -> Any:
+    """The `v1.CaseResult` of a `v1.ModelCase`, with a result for each of its earlier feeds."""
+    if (count := len(case.earlier_feeds)) > _MAX_EARLIER_FEEDS:
+        limit = f"{count} earlier feeds are past the limit of {_MAX_EARLIER_FEEDS}"
+        return _failure(Unsupported(limit))
+    feeds = [*case.earlier_feeds, case]
+    try:
+        if not 0 <= case.threads <= _MAX_THREADS:
+            raise Rejected(f"{case.threads} threads; expected 1 to {_MAX_THREADS}")
+        model = _parse(case.model)
+        names = [output.name for output in model.graph.output]
+        if isinstance(function, Loader):
+            run = function.open(model, case)
+        else:
+            run = partial(function, model)
+    except Exception as error:
+        results = [_failure(error) for _ in feeds]
+    else:
+        results = [_run_feed(run, feed, names, want_features) for feed in feeds]
+    last = results.pop()
+    last.earlier_results.extend(results)
+    return last

@@ -12,8 +12,8 @@ from google.protobuf.message_factory import GetMessageClass
 from typing_extensions import Self, Unpack
 
 from opdiff import v1
-from opdiff.backend import Rejected, Run, Unsupported, run_case
-from opdiff.description import Description, Precision, describe
+from opdiff.backend import Load, Loader, Rejected, Run, Unsupported, run_case
+from opdiff.description import Description, Precision, declare
 from opdiff.network import clean_token, is_local
 from opdiff.tensors import Array, from_tensor, to_tensor
 
@@ -157,8 +157,9 @@ class Client:
 
     def test_device(
         self,
-        run: Run,
+        run: Run | None = None,
         *,
+        load: Load | None = None,
         count: int = 1000,
         seed: int = 0,
         ops: Sequence[str] = (),
@@ -170,24 +171,24 @@ class Client:
         Failures are filed as findings, and shrunk by running the simpler variants that the server
         asks for. Those variants are not in the list.
         """
-        device = describe(**description)
+        function, device = declare(run, load, description)
         stream = self.checker.Generate(
             backend=device, count=count, seed=seed, ops=ops, max_nodes=max_nodes
         )
         # Read to the end first, so that a slow device does not hold the call open.
         assignments = [assignment for batch in stream for assignment in batch.assignments]
         judgements = []
-        for response in self._submit(run, device, assignments):
+        for response in self._submit(function, device, assignments):
             for answer in response.answers:
                 finding = answer.finding_id, answer.title, answer.is_new
                 judgements.append(_judgement(answer.judgement, *finding))
             follow_ups = list(response.follow_ups)
             while follow_ups:
-                responses = self._submit(run, device, follow_ups)
+                responses = self._submit(function, device, follow_ups)
                 follow_ups = [simpler for each in responses for simpler in each.follow_ups]
         return judgements
 
-    def _submit(self, run: Run, device: Any, assignments: Sequence[Any]) -> Iterator[Any]:
+    def _submit(self, run: Run | Loader, device: Any, assignments: Sequence[Any]) -> Iterator[Any]:
         for start in range(0, len(assignments), _CASES_PER_CALL):
             results = [
                 v1.SubmitResultsRequest.Result(case=each.case, result=run_case(run, each.model))

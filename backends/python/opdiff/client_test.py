@@ -2,6 +2,7 @@ import grpc
 import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from opdiff import Client, Rejected, Unsupported, to_tensor, v1
 
@@ -41,6 +42,15 @@ def test_judge(client):
     )
     assert client.judge(case, [-X]).verdict == "pass"
     assert client.judge(case, [X]).verdict == "mismatch"
+
+
+def test_a_device_may_load_each_model(client):
+    def load(model):
+        return lambda inputs: ReferenceEvaluator(model).run(None, inputs)
+
+    keys = {"name": "npu", "version": "1", "operators": ["Reshape"], "dtypes": ["float32", "int64"]}
+    judgements = client.test_device(load=load, count=10, constant_inputs={"Reshape": [1]}, **keys)
+    assert [each.verdict for each in judgements] == ["pass"] * 10
 
 
 def test_loopback_is_reached_without_the_proxy(server, monkeypatch):

@@ -13,8 +13,8 @@ import grpc
 from typing_extensions import Unpack
 
 from opdiff import v1
-from opdiff.backend import Run, run_case
-from opdiff.description import Description, describe
+from opdiff.backend import Load, Loader, Run, run_case
+from opdiff.description import Description, declare
 from opdiff.network import clean_token, is_local
 
 _MAX_REQUEST_BYTES = (1 << 31) - 1  # Protobuf's limit.
@@ -28,8 +28,9 @@ class _Call:
         self.response = v1.RunResponse()
         self.over = threading.Event()
 
-    def answer(self, run: Run) -> None:
-        results = [run_case(run, case) for case in self.request.cases if not self.over.is_set()]
+    def answer(self, function: Run | Loader) -> None:
+        cases = (case for case in self.request.cases if not self.over.is_set())
+        results = [run_case(function, case, self.request.want_features) for case in cases]
         self.response = v1.RunResponse(results=results)
         self.over.set()
 
@@ -73,8 +74,9 @@ def _check_exposure(address: str, tls: bool, token: bool, insecure: bool) -> str
 
 
 def serve(
-    run: Run,
+    run: Run | None = None,
     *,
+    load: Load | None = None,
     address: str | None = None,
     tls_cert: str | os.PathLike[str] | None = None,
     tls_key: str | os.PathLike[str] | None = None,
@@ -84,13 +86,15 @@ def serve(
 ) -> None:
     """Serves `run` until interrupted, at $OPDIFF_LISTEN or else at `address`.
 
+    In place of `run`, `load` takes a model and returns a function that runs it on one feed.
+
     Beyond loopback it needs the PEM files `tls_cert` and `tls_key`, and a `token` that callers
     must send, or else `insecure`. A Unix socket in $OPDIFF_LISTEN is private, and has neither.
 
-    `run` gets one case at a time, on the calling thread, so it may use a device context that
+    Either gets one case at a time, on the calling thread, so it may use a device context that
     belongs to that thread.
     """
-    described = describe(**description)
+    function, described = declare(run, load, description)
     supervised = os.environ.get("OPDIFF_LISTEN")
     address = supervised or address
     if not address:
@@ -138,7 +142,7 @@ def serve(
         print(warning, file=sys.stderr)
     try:
         while True:
-            calls.get().answer(run)
+            calls.get().answer(function)
     except KeyboardInterrupt:
         pass
     finally:

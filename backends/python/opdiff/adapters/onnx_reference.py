@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -14,9 +16,10 @@ from opdiff import Array
 _GAP = re.compile(r"no implementation|not (yet )?(implement|support)", re.IGNORECASE)
 
 
-def run(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[Array]:
+@contextmanager
+def _explained_errors() -> Iterator[None]:
     try:
-        return list(ReferenceEvaluator(model).run(None, inputs))
+        yield
     except Exception as error:
         # The evaluator wraps the error that names the cause in one that lists the argument types.
         cause: BaseException = error
@@ -27,12 +30,23 @@ def run(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[Array]:
         raise opdiff.Rejected(f"{type(cause).__name__}: {cause}") from error
 
 
+def load(model: onnx.ModelProto) -> opdiff.RunFeed:
+    with _explained_errors():
+        evaluator = ReferenceEvaluator(model)
+
+    def run(inputs: dict[str, Array]) -> list[Array]:
+        with _explained_errors():
+            return list(evaluator.run(None, inputs))
+
+    return run
+
+
 def main() -> None:
     # Overflow and NaN are the point of many cases.
     np.seterr(all="ignore")
     warnings.simplefilter("ignore")
     opdiff.serve(
-        run,
+        load=load,
         name="onnx.reference",
         version=onnx.__version__,
         dtypes=opdiff.DTYPES,

@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from opdiff import Unsupported
-from opdiff.adapters.onnx_reference import run
+from opdiff.adapters.onnx_reference import load
 
 BACKEND = "ref=exec:python -m opdiff.adapters.onnx_reference"
 
@@ -14,14 +14,14 @@ def model(opset, graph):
 
 def test_a_known_answer():
     graph = "g (float[1] x) => (float[?] y) { y = Gelu(x) }"
-    (y,) = run(model(20, graph), {"x": np.ones(1, np.float32)})
+    (y,) = load(model(20, graph))({"x": np.ones(1, np.float32)})
     assert y.tolist() == pytest.approx([0.8413447])
 
 
 def test_an_opset_that_it_lacks_is_unsupported():
     graph = "g (int8 x, float s) => (float y) { y = DequantizeLinear(x, s) }"
     with pytest.raises(Unsupported, match="No implementation"):
-        run(model(13, graph), {"x": np.array(1, np.int8), "s": np.array(1, np.float32)})
+        load(model(13, graph))({"x": np.array(1, np.int8), "s": np.array(1, np.float32)})
 
 
 def test_it_runs_most_operators(opdiff):

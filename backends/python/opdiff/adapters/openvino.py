@@ -25,9 +25,6 @@ ov: Any = importlib.import_module("openvino")
 _CONFIG = {
     "INFERENCE_PRECISION_HINT": "f32",
     "EXECUTION_MODE_HINT": "ACCURACY",
-    "INFERENCE_NUM_THREADS": 1,
-    # With one stream of one thread, `infer` loses its errors and returns outputs it never wrote.
-    "NUM_STREAMS": 0,
     "ENABLE_CPU_PINNING": False,
 }
 _CORE = ov.Core()
@@ -41,6 +38,8 @@ _GAP = re.compile(
 # The plugin computes float64 as float32, and uint32, uint64 and int64 as int32.
 _NARROWED = {onnx.TensorProto.DOUBLE, onnx.TensorProto.UINT32, onnx.TensorProto.UINT64}
 _DTYPES = "bool int8 uint8 int16 uint16 int32 int64 float16 bfloat16 float32"
+# The plugin needs the rank of every value, and cannot find this one from fed axes.
+_CONSTANT_INPUTS = {"Unsqueeze": [1]}
 _M_MXFAST = 1
 _LARGEST_CACHED_BYTES = 1 << 20
 
@@ -77,11 +76,8 @@ def _computed_types(model: onnx.ModelProto) -> set[int]:
     return {value.type.tensor_type.elem_type for value in [*typed.value_info, *typed.output]}
 
 
-def _refuse_narrowed(model: onnx.ModelProto, inputs: dict[str, Array]) -> None:
-    """Refuses a case that needs more bits than the plugin keeps. Shapes need int64 to stay."""
-    computed = _computed_types(model)
-    if computed & _NARROWED:
-        raise opdiff.Unsupported("the CPU plugin narrows float64, uint32 and uint64")
+def _refuse_narrowed(model: onnx.ModelProto, computed: set[int], inputs: dict[str, Array]) -> None:
+    """Refuses a feed that needs more bits than the plugin keeps. Shapes need int64 to stay."""
     values = inputs | {
         each.name: onnx.numpy_helper.to_array(each)
         for each in model.graph.initializer
@@ -114,15 +110,30 @@ def _from_openvino(tensor: Any) -> Array:
     return array.view(ml_dtypes.bfloat16) if tensor.element_type == ov.Type.bf16 else array
 
 
+def _compile(model: bytes, threads: int) -> Any:
+    # With one stream of one thread, `infer` loses its errors and returns outputs it never wrote.
+    config = _CONFIG | {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": int(threads > 1)}
+    compiled = _CORE.compile_model(_CORE.read_model(io.BytesIO(model)), "CPU", config)
+    # The plugin takes no more threads than there are cores.
+    if threads > 1 and compiled.get_property("INFERENCE_NUM_THREADS") <= 1:
+        return _compile(model, 1)
+    return compiled
+
+
 # Compiling takes a hundred times as long as running, and shrinking often changes only the inputs.
-@functools.lru_cache(16)
-def _compile(model: bytes) -> Any:
-    return _CORE.compile_model(_CORE.read_model(io.BytesIO(model)), "CPU", _CONFIG)
+_compile_cached = functools.lru_cache(16)(_compile)
 
 
-def _infer(compiled: Any, inputs: dict[str, Array]) -> list[Array]:
-    request = compiled.create_infer_request()
-    for port in compiled.inputs:
+def _create_request(model: onnx.ModelProto, threads: int) -> Any:
+    data = model.SerializeToString()
+    dims = [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim]
+    # A model with open axes remembers the shapes that it has run, which no other case may see.
+    cached = len(data) <= _LARGEST_CACHED_BYTES and all(dim.HasField("dim_value") for dim in dims)
+    return (_compile_cached if cached else _compile)(data, threads).create_infer_request()
+
+
+def _infer(request: Any, inputs: dict[str, Array]) -> list[Array]:
+    for port in request.model_inputs:
         (name,) = port.names & inputs.keys()
         request.set_tensor(port, _to_openvino(inputs[name]))
     request.infer()
@@ -134,15 +145,23 @@ def _words(error: Exception) -> str:
     return " ".join(re.sub(r"Exception from \S+:\d+:", "", str(error)).split())
 
 
-def run(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[Array]:
-    _refuse_narrowed(model, inputs)
-    try:
-        data = model.SerializeToString()
-        cached = len(data) <= _LARGEST_CACHED_BYTES
-        return _infer(_compile(data) if cached else _compile.__wrapped__(data), inputs)
-    except RuntimeError as error:
-        message = _words(error)
-        raise (opdiff.Unsupported if _GAP.search(message) else opdiff.Rejected)(message) from error
+def load(model: onnx.ModelProto, threads: int = 1) -> opdiff.RunFeed:
+    computed = _computed_types(model)
+    if computed & _NARROWED:
+        raise opdiff.Unsupported("the CPU plugin narrows float64, uint32 and uint64")
+    # The model is compiled for the first feed that fits the plugin, since others may not compile.
+    request = functools.cache(lambda: _create_request(model, threads))
+
+    def run(inputs: dict[str, Array]) -> list[Array]:
+        _refuse_narrowed(model, computed, inputs)
+        try:
+            return _infer(request(), inputs)
+        except RuntimeError as error:
+            message = _words(error)
+            kind = opdiff.Unsupported if _GAP.search(message) else opdiff.Rejected
+            raise kind(message) from error
+
+    return run
 
 
 def main() -> None:
@@ -151,7 +170,13 @@ def main() -> None:
         # Compiling frees so many small blocks that it is a sixth faster without malloc's fast bins.
         ctypes.CDLL(None).mallopt(_M_MXFAST, 0)
     version = ov.__version__.partition("-")[0]
-    opdiff.serve(run, name="openvino", version=version, dtypes=_DTYPES.split())
+    opdiff.serve(
+        load=load,
+        name="openvino",
+        version=version,
+        dtypes=_DTYPES.split(),
+        constant_inputs=_CONSTANT_INPUTS,
+    )
 
 
 if __name__ == "__main__":

@@ -12,14 +12,19 @@ BACKEND = "ov=exec:python -m opdiff.adapters.openvino"
 
 
 @pytest.fixture(autouse=True)
-def run(require):
+def load(require):
     require("openvino")
 
-    def run_graph(graph, **inputs):
+    def load_graph(graph, **settings):
         model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
-        return importlib.import_module("opdiff.adapters.openvino").run(model, inputs)
+        return importlib.import_module("opdiff.adapters.openvino").load(model, **settings)
 
-    return run_graph
+    return load_graph
+
+
+@pytest.fixture
+def run(load):
+    return lambda graph, **inputs: load(graph)(inputs)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "int64"])
@@ -55,7 +60,7 @@ def test_a_real_model_is_not_evaluated_first(monkeypatch):
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
     table = np.arange(1 << 17, dtype=np.float32)
     model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
-    assert adapter.run(model, {"i": np.array([50_000])})[0].tolist() == [100_000]
+    assert adapter.load(model)({"i": np.array([50_000])})[0].tolist() == [100_000]
 
 
 def test_what_the_frontend_cannot_convert_is_unsupported(run):
@@ -69,10 +74,23 @@ def test_a_model_that_the_frontend_refuses_is_rejected(run):
         run(graph, a=np.ones(2, np.float32), b=np.ones(3, np.float32))
 
 
-def test_an_error_while_it_runs_is_not_lost(run):
-    graph = "g (float[6] x, int64[2] shape) => (float[?, ?] y) { y = Reshape(x, shape) }"
+@pytest.mark.parametrize("threads", [1, 4])
+def test_an_error_while_it_runs_is_not_lost_and_spares_the_next_feed(load, threads):
+    graph = "g (float[n] x, int64[2] shape) => (float[?, ?] y) { y = Reshape(x, shape) }"
+    run = load(graph, threads=threads)
     with pytest.raises(Rejected, match="Reshape"):
-        run(graph, x=np.ones(6, np.float32), shape=np.array([4, 4]))
+        run({"x": np.ones(6, np.float32), "shape": np.array([4, 4])})
+    for rows in 2, 9, 1:
+        x = np.arange(2 * rows, dtype=np.float32)
+        (y,) = run({"x": x, "shape": np.array([rows, 2])})
+        assert y.tolist() == x.reshape(rows, 2).tolist()
+
+
+def test_it_honours_what_it_declares(opdiff):
+    (listed,) = opdiff.json("backends", "--backends", BACKEND, "--timeout", "60s")
+    assert listed["sessions"] == ["symbolic_dims", "feeds", "threads"]
+    passed = {test["test"] for test in listed["tests"] if test["result"] == "pass"}
+    assert passed >= {"symbolic dims", "feeds", "threads"}
 
 
 def test_a_reflection_as_long_as_its_axis_is_unsupported(run):

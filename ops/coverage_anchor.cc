@@ -1,0 +1,7 @@
+#include "ops/coverage_anchor.h"
+
+namespace opdiff {
+
+void CoverageAnchor() {}
+
+}  // namespace opdiff

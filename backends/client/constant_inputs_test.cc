@@ -93,7 +93,8 @@ TEST(ConstantInputs, AreThoseOfTheLoweredCase) {
                          {{"activation", std::string("Relu")}});
   const std::string conv = "operators { name: 'Conv' constant_inputs: 1 }";
   EXPECT_THAT(Fed(Sent(c, conv)), ElementsAre(c.inputs[0].name));
-  EXPECT_EQ(Fed(Sent(c, conv + "operators { domain: 'com.microsoft' name: 'FusedConv' }")).size(), 2);
+  EXPECT_EQ(Fed(Sent(c, conv + "operators { domain: 'com.microsoft' name: 'FusedConv' }")).size(),
+            2);
 }
 
 }  // namespace

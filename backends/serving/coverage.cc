@@ -10,6 +10,18 @@
 
 #include "ops/coverage_anchor.h"
 
+// The compiler and the linker choose these names.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+extern const char __executable_start[];
+extern const char etext[];
+// The table of -fsanitize-coverage=pc-table: an address and flags for each counter. Its own hook is
+// not called if the first instrumented object that is linked has no table.
+extern const uintptr_t __start___sancov_pcs[] __attribute__((weak, visibility("hidden")));
+extern const uintptr_t __stop___sancov_pcs[] __attribute__((weak, visibility("hidden")));
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace opdiff {
 namespace {
 
@@ -24,15 +36,6 @@ constexpr size_t kMostModules = 1024;
 Module modules[kMostModules];
 std::atomic<size_t> module_count = 0;
 
-// An entry of the table that -fsanitize-coverage=pc-table gives a module.
-struct TableEntry {
-  uintptr_t address;
-  uintptr_t flags;
-};
-// The table that holds CoverageAnchor: its length, and the anchor's position.
-size_t table_size = 0;
-size_t anchor_position = 0;
-
 // For trace-pc, by the offset of the call in the executable. Distant calls may share a counter.
 constexpr size_t kTracedCounters = 1 << 18;
 uint8_t traced_counters[kTracedCounters];
@@ -42,12 +45,17 @@ std::atomic<bool> traced = false;
 // and only they have a table, in the same order. So finding the anchor's counter finds them all.
 absl::Span<uint8_t> FindOwnCounters() {
   constexpr uint8_t kCalls = 101;
-  if (table_size == 0) return {};
+  const uintptr_t* const table = __start___sancov_pcs;
+  const uintptr_t* const table_end = __stop___sancov_pcs;
+  const uintptr_t* const anchor =
+      std::find(table, table_end, reinterpret_cast<uintptr_t>(&CoverageAnchor));
+  if (anchor == table_end) return {};
+  const std::ptrdiff_t size = (table_end - table) / 2;
   for (const Module& module : absl::Span(modules, module_count)) {
     std::fill(module.begin, module.end, 0);
     for (int i = 0; i < kCalls; ++i) CoverageAnchor();
-    for (uint8_t* first = module.begin; module.end - first >= std::ptrdiff_t(table_size); ++first) {
-      if (first[anchor_position] == kCalls) return {first, table_size};
+    for (uint8_t* first = module.begin; module.end - first >= size; ++first) {
+      if (first[(anchor - table) / 2] == kCalls) return absl::MakeSpan(first, first + size);
     }
   }
   return {};
@@ -64,7 +72,8 @@ std::vector<Coverage::Region> Coverage::Regions() const {
     // Its length tells a module from the others, whatever its address and the order of loading.
     const uint64_t first = static_cast<uint64_t>(module.end - module.begin) << 29;
     const auto add = [&](uint8_t* begin, uint8_t* end) {
-      if (begin < end) regions.push_back({first + (begin - module.begin), absl::MakeSpan(begin, end)});
+      if (begin < end)
+        regions.push_back({first + (begin - module.begin), absl::MakeSpan(begin, end)});
     };
     if (module.begin <= own_counters_.begin() && own_counters_.begin() < module.end) {
       add(module.begin, own_counters_.begin());
@@ -110,14 +119,10 @@ std::vector<uint64_t> Coverage::Features() {
 
 }  // namespace opdiff
 
-// The compiler and the linker choose these names.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" {
 
-extern const char __executable_start[];
-extern const char etext[];
-
-// The loader calls the first two for each module, one at a time and perhaps repeatedly.
+// The loader calls this for each module, one at a time and perhaps repeatedly.
 void __sanitizer_cov_8bit_counters_init(uint8_t* begin, uint8_t* end) {
   const size_t count = opdiff::module_count;
   if (count == opdiff::kMostModules) return;
@@ -128,15 +133,6 @@ void __sanitizer_cov_8bit_counters_init(uint8_t* begin, uint8_t* end) {
   }
   opdiff::modules[count] = {begin, end};
   opdiff::module_count = count + 1;
-}
-
-void __sanitizer_cov_pcs_init(const opdiff::TableEntry* begin, const opdiff::TableEntry* end) {
-  if (opdiff::table_size > 0) return;
-  for (const opdiff::TableEntry* entry = begin; entry != end; ++entry) {
-    if (entry->address != reinterpret_cast<uintptr_t>(&opdiff::CoverageAnchor)) continue;
-    opdiff::table_size = end - begin;
-    opdiff::anchor_position = entry - begin;
-  }
 }
 
 void __sanitizer_cov_trace_pc() {

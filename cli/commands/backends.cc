@@ -103,7 +103,8 @@ void PrintEntries(const std::vector<Entry>& entries) {
     rows.push_back(
         {Printable(entry.name()), Printable(description.version()),
          description.only_listed_operators() ? absl::StrCat(description.operators_size()) : "any",
-         OpsetsOf(description), TypesCell(TypesOf(description)), PrecisionOf(description), SessionsCell(description)});
+         OpsetsOf(description), TypesCell(TypesOf(description)), PrecisionOf(description),
+         SessionsCell(description)});
   }
   if (rows.size() > 1) PrintTable(rows);
   for (const Entry& entry : entries) {

@@ -1,5 +1,7 @@
 """opdiff backends --backends 'npu=exec:python load_once.py'"""
 
+from typing import Any
+
 import onnx
 from onnx.reference import ReferenceEvaluator
 
@@ -7,9 +9,9 @@ import opdiff
 
 
 def load(model: onnx.ModelProto) -> opdiff.RunFeed:
-    session = ReferenceEvaluator(model)  # Compile the model for your runtime here.
+    session: Any = ReferenceEvaluator(model)  # Compile the model for your runtime here.
     kernels = [node.op_type for node in model.graph.node]  # Name the kernels that it chose.
-    return lambda inputs: opdiff.Result(list(session.run(None, inputs)), features=kernels)
+    return lambda inputs: opdiff.Result(session.run(None, inputs), features=kernels)
 
 
 opdiff.serve(

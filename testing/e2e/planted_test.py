@@ -1,6 +1,11 @@
+import base64
+import json
+import runpy
+import struct
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "planted_faults.py"
 
@@ -21,3 +26,29 @@ def test_subtle_faults_cover_every_family(opdiff):
 def test_the_benchmark_finds_a_fused_pair():
     command = [sys.executable, BENCHMARK, "relu-into-clip", "--seconds", "600"]
     assert "Found 1 of 1" in subprocess.check_output(command, text=True)
+
+
+def test_a_finding_with_a_session_is_credited_to_its_fault_alone(tmp_path):
+    def feed(*values):
+        data = base64.b64encode(struct.pack("<2f", *values)).decode()
+        return [{"name": "x", "dtype": "D_TYPE_FLOAT32", "dims": [2], "data": data}]
+
+    case = {
+        "opsets": [{"version": 18}],
+        "inputs": feed(1, 2),
+        "nodes": [{"op": "ReduceMean", "inputs": ["x"], "outputs": ["y"]}],
+        "outputs": [{"name": "y"}],
+        "session": {"earlierFeeds": [{"inputs": feed(3, 4)}]},
+    }
+    (tmp_path / "given.json").write_text(json.dumps(case))
+    benchmark = SimpleNamespace(**runpy.run_path(BENCHMARK.with_name("production_faults.py")))
+    faults = benchmark.list_faults("production")
+    assert len(faults) == 40
+    assert not {*faults} & {*benchmark.list_faults("classic")}
+
+    state = tmp_path / "campaign"
+    backend = benchmark.planted("bad", faults)
+    benchmark.opdiff(state, "submit", str(tmp_path / "given.json"), "--backends", backend)
+    [listed] = benchmark.opdiff(state, "findings", "list")
+    finding = benchmark.attribute(listed, faults, state, tmp_path, 0)
+    assert finding.faults == ["reduce-mean-accumulator"]

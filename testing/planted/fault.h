@@ -27,7 +27,9 @@ struct RegisterFaults {
 
 const std::vector<Fault>& Faults();
 
-// Runs a case on the Highway kernels, with these faults in them.
-absl::StatusOr<std::vector<Tensor>> RunWithFaults(const Case& c, absl::Span<const Fault> faults);
+// Whether it needs a size or a session. Such a fault follows the kind of the public report that its
+// comment links to, though often in another operator or at a smaller size. It is given only nodes
+// of the ONNX and Microsoft domains whose first input and output are not empty.
+bool IsProductionFault(const Fault& fault);
 
 }  // namespace opdiff::planted

@@ -14,9 +14,6 @@ constexpr int64_t kLongSum = 32;
 
 constexpr float kDefaultEpsilon = 1e-5F;
 
-// The elements in one channel of one image.
-int64_t PlaneSize(const Tensor& x) { return ElementCount(absl::MakeSpan(x.dims()).subspan(2)); }
-
 bool Strided(const Call& call) {
   return std::ranges::any_of(call.Ints("strides"), [](int64_t stride) { return stride > 1; });
 }

@@ -1,18 +1,22 @@
 // `opdiff-planted FAULT…` is a backend for `NAME=exec:…`: the Highway kernels with those faults.
 // Without arguments it lists each fault's name, kind and operator, or fused pair of operators.
+// `--production` lists those that need a size or a session instead.
 #include <algorithm>
 #include <iostream>
+#include <string_view>
 
-#include "backends/local.h"
 #include "backends/serving/backend_service.h"
 #include "backends/serving/worker.h"
+#include "testing/planted/backend.h"
 #include "testing/planted/fault.h"
 
 int main(int argc, char** argv) {
   using opdiff::planted::Fault;
   const std::vector<Fault>& all = opdiff::planted::Faults();
-  if (argc == 1) {
+  const bool production = argc == 2 && std::string_view(argv[1]) == "--production";
+  if (argc == 1 || production) {
     for (const Fault& fault : all) {
+      if (IsProductionFault(fault) != production) continue;
       std::cout << fault.name << " " << fault.kind << " ";
       if (!fault.producer.empty()) std::cout << fault.producer << " ";
       std::cout << fault.op << "\n";
@@ -28,8 +32,7 @@ int main(int argc, char** argv) {
     }
     faults.push_back(*fault);
   }
-  const auto backend = opdiff::MakeLocalBackend(
-      {"planted", "planted", "1"}, [&](const opdiff::Case& c) { return RunWithFaults(c, faults); });
+  const auto backend = opdiff::planted::MakeBackend(std::move(faults));
   opdiff::BackendService service({backend.get()});
   return opdiff::ServeWorker(service);
 }

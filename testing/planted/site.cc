@@ -49,6 +49,13 @@ void Site::Rerun(const Misreading& misreading) {
   }
 }
 
+void Site::RerunFrom(int64_t axis, int64_t first, const Misreading& misreading) {
+  const std::optional<std::vector<Tensor>> wrong = Compute(call, misreading);
+  if (!wrong || wrong->front().type() != y.type()) return;
+  ForPositions(y, axis, first, INT64_MAX,
+               [&](int64_t i, int64_t, int64_t) { y.CopyElement(i, wrong->front(), i); });
+}
+
 void Site::Replace(absl::FunctionRef<bool(double)> affected,
                    absl::FunctionRef<double(double, double)> wrong) {
   for (int64_t i = 0; i < y.size(); ++i) {
@@ -57,6 +64,39 @@ void Site::Replace(absl::FunctionRef<bool(double)> affected,
 }
 
 int64_t RowLength(const Tensor& x) { return x.rank() == 0 ? 1 : x.dims().back(); }
+
+int64_t PlaneSize(const Tensor& x) { return ElementCount(absl::MakeSpan(x.dims()).subspan(2)); }
+
+int64_t Length(const Tensor& x, int64_t axis) { return x.dim(axis < 0 ? axis + x.rank() : axis); }
+
+void ForPositions(const Tensor& x, int64_t axis, int64_t first, int64_t end,
+                  absl::FunctionRef<void(int64_t, int64_t, int64_t)> visit) {
+  if (axis < 0) axis += x.rank();
+  const int64_t length = x.dim(axis);
+  const int64_t step = ElementCount(absl::MakeSpan(x.dims()).subspan(axis + 1));
+  for (int64_t start = 0; start < x.size(); start += length * step) {
+    for (int64_t position = first; position < std::min(end, length); ++position) {
+      for (int64_t k = 0; k < step; ++k) visit(start + position * step + k, position, step);
+    }
+  }
+}
+
+Tensor Zeroed(Tensor x, int64_t axis, int64_t first, int64_t end) {
+  ForPositions(x, axis, first, end, [&](int64_t i, int64_t, int64_t) { x.SetFloat(i, 0); });
+  return x;
+}
+
+Tensor ZeroedElements(const Tensor& x, int64_t first, int64_t end) {
+  return Zeroed(x.Reshaped({x.size()}), 0, first, end).Reshaped(x.dims());
+}
+
+Tensor Wrapped(const Tensor& x, int64_t axis, int64_t period) {
+  Tensor read = x;
+  ForPositions(x, axis, period, INT64_MAX, [&](int64_t i, int64_t position, int64_t step) {
+    read.CopyElement(i, x, i - position / period * period * step);
+  });
+  return read;
+}
 
 bool HasTail(int64_t length, int lanes, int left) {
   return length > lanes && length % lanes == left;

@@ -115,7 +115,8 @@ def attribute(listed: Line, faults: list[Fault], state: Path, scratch: Path, sta
         command(state, "findings", "show", finding.id, "--case"), text=True
     )
     case = scratch / "case.json"
-    case.write_text(text)
+    # Without a session, `check` would add threads and runs, and so reach other faults.
+    case.write_text(json.dumps({"session": {}} | json.loads(text)))
     alone = {fault: planted(fault.name, [fault]) for fault in faults}
     # Each backend is a process, so the faults in operators that the case names are tried first.
     suspects = [backend for fault, backend in alone.items() if f'"{fault.op}"' in text]

@@ -1,7 +1,5 @@
-import base64
 import json
 import runpy
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -30,15 +28,15 @@ def test_the_benchmark_finds_a_fused_pair():
 
 def test_a_finding_with_a_session_is_credited_to_its_fault_alone(tmp_path):
     def feed(*values):
-        data = base64.b64encode(struct.pack("<2f", *values)).decode()
-        return [{"name": "x", "dtype": "D_TYPE_FLOAT32", "dims": [2], "data": data}]
+        return [{"name": "x", "dtype": "float32", "dims": [2], "data": values}]
 
     case = {
-        "opsets": [{"version": 18}],
+        "opdiff_case": 1,
+        "opsets": {"": 18},
         "inputs": feed(1, 2),
         "nodes": [{"op": "ReduceMean", "inputs": ["x"], "outputs": ["y"]}],
         "outputs": [{"name": "y"}],
-        "session": {"earlierFeeds": [{"inputs": feed(3, 4)}]},
+        "session": {"earlier_feeds": [{"inputs": feed(3, 4)}]},
     }
     (tmp_path / "given.json").write_text(json.dumps(case))
     benchmark = SimpleNamespace(**runpy.run_path(BENCHMARK.with_name("production_faults.py")))

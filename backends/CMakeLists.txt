@@ -1,6 +1,8 @@
 opdiff_library(opdiff_local_backends SOURCES local.cc DEPS opdiff_ops)
-opdiff_library(opdiff_backend_messages SOURCES messages.cc weight_file.cc DEPS opdiff_wire)
-opdiff_library(opdiff_serving SOURCES serving/worker.cc DEPS opdiff_backend_messages)
+opdiff_library(opdiff_backend_messages SOURCES messages.cc weight_file.cc serving/process_ending.cc
+               DEPS opdiff_wire)
+opdiff_library(opdiff_serving SOURCES serving/fork_server.cc serving/worker.cc
+               DEPS opdiff_backend_messages)
 # A program that links this also links opdiff_highway or opdiff_highway_sanitized.
 opdiff_library(opdiff_backends
                SOURCES client/*.cc registry.cc serving/backend_service.cc

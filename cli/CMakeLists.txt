@@ -6,7 +6,7 @@ add_executable(opdiff opdiff_main.cc ${flags})
 opdiff_embeds(flags/completion.cc)
 target_compile_options(opdiff PRIVATE -O0)
 target_link_libraries(opdiff PRIVATE opdiff_cli opdiff_highway CLI11::CLI11)
-add_dependencies(opdiff opdiff-fuzz opdiff-merge opdiff-ort)
+add_dependencies(opdiff opdiff-fuzz opdiff-ort)
 
 # The default corpus lies at ../share/opdiff/seeds from the programs.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/opdiff)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -96,7 +97,9 @@ absl::StatusOr<v1::Failure> HarnessProcess::Autopsy(int wait_status) const {
     return absl::UnavailableError(absl::StripAsciiWhitespace(log));
   }
   const std::string backend = Contents(folder_ / scratch::kCurrentBackend).c_str();
-  const std::string made = Contents(folder_ / scratch::kMadeCase);
+  const std::string sized = Contents(folder_ / scratch::kMadeCase);
+  const std::string made =
+      sized.substr(sized.find('\n') + 1, std::strtoull(sized.c_str(), nullptr, 10));
   v1::Case message;
   if (backend.empty() ||
       !message.ParseFromString(made.empty() ? Contents(folder_ / scratch::kArtifact) : made) ||

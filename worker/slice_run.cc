@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "fuzzers/harness/slice_files.h"
 #include "worker/replays.h"
@@ -19,6 +20,14 @@ constexpr size_t kMaxErrorBytes = 500;
 
 void SetError(std::string_view error, v1::BackendState& state) {
   state.set_error(ToUtf8(error.substr(0, kMaxErrorBytes)));
+}
+
+v1::RenewLeaseRequest::Merge MergeOf(std::string_view ids) {
+  v1::RenewLeaseRequest::Merge merge;
+  for (const std::string_view word : absl::StrSplit(ids, ' ')) {
+    if (int64_t id = 0; absl::SimpleAtoi(word, &id)) merge.add_redundant(id);
+  }
+  return merge;
 }
 
 }  // namespace
@@ -59,7 +68,6 @@ absl::Status SliceRun::Run() {
 }
 
 absl::Status SliceRun::Fuzz() {
-  if (slice_.merge()) ABSL_RETURN_IF_ERROR(corpus_->StartMerge());
   // A backend may have been rebuilt under the same version, and only a replay can tell.
   const bool due =
       !worker_.options().one_off &&
@@ -162,6 +170,8 @@ void SliceRun::FollowHarness() {
       if (absl::SimpleAtoi(line, &cases)) worker_.Add({.large_cases = cases});
     } else if (absl::ConsumePrefix(&line, scratch::kUnshrunkLine)) {
       if (absl::SimpleAtoi(line, &cases)) worker_.Add({.unshrunk = cases});
+    } else if (absl::ConsumePrefix(&line, scratch::kRedundantLine)) {
+      if (slice_.merge()) *renewal_.mutable_merged() = MergeOf(line);
     } else if (TimeSpent time; absl::ConsumePrefix(&line, scratch::kTimeLine)) {
       if (time.Parse(line)) worker_.Add({.time = time});
     } else if (absl::ConsumePrefix(&line, scratch::kFiledLine)) {
@@ -197,17 +207,15 @@ absl::Status SliceRun::RenewForTheLastTime() {
 }
 
 absl::StatusOr<bool> SliceRun::Send(bool last) {
-  if (const auto merge = corpus_->PollMerge()) *renewal_.mutable_merged() = *merge;
-  renewal_.clear_inputs();
-  const std::vector<std::filesystem::path> files = corpus_->Gather(last, renewal_);
+  corpus_->Gather(renewal_);
   constexpr auto kMethod = &v1::Campaigns::Stub::RenewLease;
   ABSL_ASSIGN_OR_RETURN(const auto response,
                         last ? client_.Call(kMethod, renewal_) : client_.Try(kMethod, renewal_));
-  for (const std::filesystem::path& file : files) std::filesystem::remove(file);
+  corpus_->Delivered(renewal_);
   renewal_.clear_merged();
   renewal_.clear_rechecked();
   told_to_stop_ = response.stop();
-  return !files.empty();
+  return !renewal_.inputs().empty();
 }
 
 }  // namespace opdiff

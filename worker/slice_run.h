@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/corpus_folder.h"
+#include "worker/corpus_files.h"
 #include "worker/guarded_folder.h"
 #include "worker/harness_process.h"
 #include "worker/line_follower.h"
@@ -46,7 +46,7 @@ class SliceRun {
   const int job_;
   const absl::Time start_ = absl::Now();
   std::unique_ptr<GuardedFolder> folder_;
-  std::optional<CorpusFolder> corpus_;
+  std::optional<CorpusFiles> corpus_;
   std::optional<LineFollower> journal_;
   v1::RenewLeaseRequest renewal_;
   absl::Time next_renewal_;

@@ -8,13 +8,12 @@
 
 #include <algorithm>
 #include <csignal>
-#include <tuple>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "backends/client/connection.h"
 #include "backends/client/spawn.h"
+#include "backends/serving/process_ending.h"
 #include "backends/serving/worker.h"
 #include "backends/weight_file.h"
 
@@ -22,7 +21,6 @@ namespace opdiff {
 namespace {
 
 constexpr absl::Duration kPollInterval = absl::Milliseconds(1);
-constexpr off_t kTailBytes = 2000;
 
 // Reads until our end of its pipe closes, which the kernel sees to however we die. Unlike
 // PR_SET_PDEATHSIG, this also reaches the processes that a wrapper script starts.
@@ -72,20 +70,6 @@ bool Listens(const std::string& path) {
   const bool connected = connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
   close(fd);
   return connected;
-}
-
-std::string DescribeEnding(int wait_status) {
-  constexpr std::pair<int, const char*> kSignals[] = {
-      {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
-      {SIGBUS, "SIGBUS"},   {SIGTRAP, "SIGTRAP"}, {SIGKILL, "SIGKILL"}, {SIGTERM, "SIGTERM"}};
-  const bool signalled = WIFSIGNALED(wait_status);
-  // A shell reports the signal that killed its command as 128 plus its number.
-  const int signal = signalled ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
-  for (const auto& [number, name] : kSignals) {
-    if (number == signal) return absl::StrCat("killed by ", name);
-  }
-  return signalled ? absl::StrCat("killed by signal ", signal)
-                   : absl::StrCat("exited with status ", WEXITSTATUS(wait_status));
 }
 
 }  // namespace
@@ -162,17 +146,8 @@ std::optional<std::string> Child::Ending(absl::Duration patience) {
   return DescribeEnding(*wait_status_) + LogTail();
 }
 
-void Child::ClearLog() const { std::ignore = ftruncate(log_, 0); }
+void Child::ClearLog() const { Empty(log_); }
 
-std::string Child::LogTail() const {
-  const off_t start = std::max<off_t>(lseek(log_, 0, SEEK_END) - kTailBytes, 0);
-  std::string tail(kTailBytes, '\0');
-  tail.resize(std::max<ssize_t>(pread(log_, tail.data(), tail.size(), start), 0));
-  absl::StripTrailingAsciiWhitespace(&tail);
-  if (const size_t line = tail.find('\n'); start > 0 && line != std::string::npos) {
-    tail.erase(0, line + 1);
-  }
-  return tail.empty() ? tail : "\n" + tail;
-}
+std::string Child::LogTail() const { return LastLines(log_); }
 
 }  // namespace opdiff

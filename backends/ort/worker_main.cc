@@ -10,6 +10,7 @@
 #include "backends/ort/runtime.h"
 #include "backends/ort/self_contained.h"
 #include "backends/outcome.h"
+#include "backends/serving/fork_server.h"
 #include "backends/serving/worker.h"
 #include "backends/weight_file.h"
 #include "opdiff/v1/backend.grpc.pb.h"
@@ -28,15 +29,22 @@ Outcome RunCase(const v1::ModelCase& message, const RunOptions& options) {
 
 class OrtService : public v1::Backend::Service {
  public:
-  explicit OrtService(std::string version) : version_(std::move(version)) {}
+  // Finding the runtime's limits also has it register its schemas, which each runner then inherits.
+  explicit OrtService(std::string version)
+      : version_(std::move(version)),
+        newest_opset_(ort::NewestOpset()),
+        newest_ir_version_(ort::NewestIrVersion()),
+        runners_([](const v1::ModelCase& message, const v1::RunRequest& request) {
+          return ToProto(RunCase(message, OptionsOf(request)));
+        }) {}
 
  private:
   grpc::Status Describe(grpc::ServerContext*, const v1::DescribeRequest*,
                         v1::DescribeResponse* response) override {
     response->set_name("ort");
     response->set_version(version_);
-    response->set_newest_opset(ort::NewestOpset());
-    response->set_newest_ir_version(ort::NewestIrVersion());
+    response->set_newest_opset(newest_opset_);
+    response->set_newest_ir_version(newest_ir_version_);
     response->set_accepts_untyped_outputs(true);
     *response->mutable_sessions() = ToProto(kEverySessionAbility);
     for (const DType dtype : kEveryType.List()) response->add_dtypes(static_cast<v1::DType>(dtype));
@@ -55,14 +63,14 @@ class OrtService : public v1::Backend::Service {
 
   grpc::Status Run(grpc::ServerContext*, const v1::RunRequest* request,
                    v1::RunResponse* response) override {
-    const RunOptions options = OptionsOf(*request);
-    for (const v1::ModelCase& message : request->cases()) {
-      *response->add_results() = ToProto(RunCase(message, options));
-    }
+    runners_.Run(*request, *response);
     return grpc::Status::OK;
   }
 
   const std::string version_;
+  const int newest_opset_;
+  const int newest_ir_version_;
+  ForkServer runners_;
 };
 
 }  // namespace

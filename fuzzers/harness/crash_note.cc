@@ -36,8 +36,9 @@ void CrashNote::Write(std::string_view backend, const Case* made) {
   // The case is read only while a backend is named.
   if (backend.empty() || (made == nullptr && !has_case_)) return;
   const std::string bytes = made != nullptr ? ToProto(*made).SerializeAsString() : "";
-  (void)!pwrite(made_case_, bytes.data(), bytes.size(), 0);
-  (void)!ftruncate(made_case_, std::ssize(bytes));
+  // Shortening a file would wait for the disk.
+  const std::string sized = absl::StrCat(bytes.size(), "\n", bytes);
+  (void)!pwrite(made_case_, sized.data(), sized.size(), 0);
   has_case_ = made != nullptr;
 }
 

@@ -8,12 +8,13 @@
 #include <chrono>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
 #include "backends/client/external.h"
 #include "backends/local.h"
 #include "backends/registry.h"
@@ -101,6 +102,10 @@ std::string_view AsText(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
+int OpenToAppend(const std::filesystem::path& path) {
+  return open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+}
+
 class Harness {
  public:
   explicit Harness(const std::filesystem::path& folder)
@@ -109,10 +114,9 @@ class Harness {
                  .patient = absl::GetFlag(FLAGS_patient)}),
         settings_(FetchSettings()),
         generator_(OrExit(GeneratorFor(settings_))),
-        folder_(folder),
         note_(folder),
-        journal_(open((folder / scratch::kJournal).c_str(),
-                      O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)),
+        journal_(OpenToAppend(folder / scratch::kJournal)),
+        new_inputs_(OpenToAppend(folder / scratch::kNewInputs)),
         stored_(absl::GetFlag(FLAGS_afresh) ? "" : folder / scratch::kStoredInputs,
                 absl::GetFlag(FLAGS_replay_share), absl::GetFlag(FLAGS_replay_shares)),
         campaign_(
@@ -140,24 +144,31 @@ class Harness {
       testing_ = false;
     };
     Entering(kReferenceBackend, nullptr);
-    if (drawn_ && drawn_->input == input) {
+    if (loading_ != nullptr) return Load(*std::exchange(loading_, nullptr));
+    const std::optional<v1::Case> interesting = std::exchange(interesting_, std::nullopt);
+    if (interesting) {
+      CoverBackendFeatures(*interesting);
+    } else if (drawn_ && drawn_->input == input) {
       if (drawn_->rare) (void)Evaluate(drawn_->oracle.subject());
       if (!Run(drawn_->oracle)) return false;
-    } else {
-      const bool ran_before = loading_ ? stored_.Has(input) : input == interesting_;
-      if (!Read(input, ran_before)) return false;
+    } else if (!RunSeed(input)) {
+      return false;
     }
-    coverage_.Note();
+    if (!coverage_.Note() && !interesting) return false;
+    Keep(input);
     return true;
   }
 
   // Writes the next input, which may be a relative of `parent`, and returns its size.
   size_t Mutate(std::string_view parent, Rng& rng, uint8_t* out, size_t room) {
-    // libFuzzer takes a backend's features as those of an input that it is given once more.
-    if (const std::optional<v1::Case> interesting = campaign_.TakeInteresting()) {
-      interesting_ = AsText(out, Serialize(*interesting, out, room));
-      return interesting_.size();
+    if (!loaded_) {
+      loading_ = stored_.NextToLoad();
+      if (loading_ != nullptr) return loading_->input().copy(reinterpret_cast<char*>(out), room);
+      FinishLoading();
     }
+    // libFuzzer takes a backend's features as those of an input that it is given once more.
+    interesting_ = campaign_.TakeInteresting();
+    if (interesting_) return Serialize(*interesting_, out, room);
     if (rng.Chance(kFreshShare)) return Draw([&] { return generator_.Fresh(rng); }, out, room);
     const std::optional<Oracle> oracle = Recall(parent);
     return Draw([&] { return oracle ? generator_.Mutate(*oracle, rng) : generator_.Fresh(rng); },
@@ -166,6 +177,7 @@ class Harness {
 
   size_t Cross(std::string_view first, std::string_view second, Rng& rng, uint8_t* out,
                size_t room) {
+    if (!loaded_) return 0;
     const std::optional<Oracle> a = Recall(first);
     const std::optional<Oracle> b = Evaluated(ParseInput(second));
     return a && b ? Draw([&] { return generator_.Cross(*a, *b, rng); }, out, room) : 0;
@@ -173,7 +185,6 @@ class Harness {
 
   // Runs between inputs, so that its coverage is credited to none of them.
   void Housekeep() {
-    if (std::exchange(loading_, false)) Replay();
     // Batches are by count where they can be, so that a seed gives the same campaign.
     if (!Done() && (campaign_.full() || absl::Now() >= next_report_ + kSlowBatch)) {
       campaign_.Advance(generator_);
@@ -212,20 +223,46 @@ class Harness {
     return std::move(std::exchange(drawn_, std::nullopt)->oracle);
   }
 
-  // Takes a seed or a stored input. One that `ran_before` only gives libFuzzer its coverage.
-  bool Read(std::string_view input, bool ran_before) {
+  void Keep(std::string_view input) const {
+    const std::string line = absl::Base64Escape(input) + "\n";
+    (void)!write(new_inputs_, line.data(), line.size());
+  }
+
+  // Returns whether it is one.
+  bool TakeModelPart(const std::optional<v1::Case>& message, std::string_view input) {
+    const bool part = message && IsModelPart(message->name());
+    if (part) campaign_.large_cases().AddModelPart(std::string(input));
+    return part;
+  }
+
+  bool RunSeed(std::string_view input) {
     const std::optional<v1::Case> message = ParseInput(input);
-    // libFuzzer needs one input to start from, and tries an empty one if it has no other.
-    if (!message) return true;
-    if (IsModelPart(message->name())) campaign_.large_cases().AddModelPart(std::string(input));
-    if (ran_before && Stopped()) return false;
+    const std::optional<Oracle> oracle =
+        TakeModelPart(message, input) ? std::nullopt : Evaluated(message);
+    return oracle && Run(*oracle);
+  }
+
+  // Gives libFuzzer the coverage of a stored input, at no cost to the backends.
+  bool Load(const StoredCorpus::Entry& entry) {
+    const std::optional<v1::Case> message = ParseInput(entry.input());
+    if (TakeModelPart(message, entry.input())) return false;
     const std::optional<Oracle> oracle = Evaluated(message);
-    if (!oracle) return false;
-    campaign_.KnowFeatures(*message);
-    for (const uint32_t feature : message->backend_features()) CoverBackendFeature(feature);
-    if (ran_before) CoverFeatures(*oracle);
+    if (oracle) {
+      campaign_.KnowFeatures(*message);
+      CoverBackendFeatures(*message);
+      CoverFeatures(*oracle);
+    }
+    if (!oracle || !stored_coverage_.Note()) redundant_.push_back(entry.id());
     // A large case that was left unshrunk is no parent for small ones.
-    return (ran_before || Run(*oracle)) && !IsLarge(*oracle);
+    return oracle && !IsLarge(*oracle) && coverage_.Note();
+  }
+
+  void FinishLoading() {
+    loaded_ = true;
+    if (!absl::GetFlag(FLAGS_afresh)) {
+      Journal(absl::StrCat(scratch::kRedundantLine, absl::StrJoin(redundant_, " "), "\n"));
+    }
+    Replay();
   }
 
   bool Run(const Oracle& oracle) {
@@ -250,9 +287,9 @@ class Harness {
     const absl::Time end = absl::Now() + absl::GetFlag(FLAGS_replay_time);
     const int64_t limit = absl::GetFlag(FLAGS_cases);
     while (absl::Now() < end && (limit == 0 || 3 * campaign_.cases() < limit)) {
-      const std::optional<std::string> input = stored_.NextToReplay();
-      if (!input) break;
-      if (const std::optional<Oracle> oracle = Evaluated(ParseInput(*input))) Run(*oracle);
+      const StoredCorpus::Entry* entry = stored_.NextToReplay();
+      if (entry == nullptr) break;
+      if (const std::optional<Oracle> oracle = Evaluated(ParseInput(entry->input()))) Run(*oracle);
       Entering("", nullptr);
       Housekeep();
     }
@@ -260,9 +297,8 @@ class Harness {
 
   // They join the corpus, so that the next run on this state meets them again.
   void KeepUnshrunk(const std::vector<v1::Case>& failing) const {
-    for (size_t i = 0; i < failing.size() && !settings_.invalid(); ++i) {
-      std::ofstream(folder_ / scratch::kNewInputs / absl::StrCat("unshrunk", i), std::ios::binary)
-          << failing[i].SerializeAsString();
+    for (const v1::Case& c : failing) {
+      if (!settings_.invalid()) Keep(c.SerializeAsString());
     }
     Journal(absl::StrCat(scratch::kUnshrunkLine, failing.size(), "\n"));
   }
@@ -370,12 +406,16 @@ class Harness {
   RetryingClient client_;
   v1::CampaignSettings settings_;
   Generator generator_;
-  std::filesystem::path folder_;
   CrashNote note_;
   int journal_;
+  int new_inputs_;
   StoredCorpus stored_;
-  // Until libFuzzer has read its folders.
-  bool loading_ = true;
+  // The stored inputs are libFuzzer's first mutants.
+  bool loaded_ = false;
+  const StoredCorpus::Entry* loading_ = nullptr;
+  // Of the stored inputs alone, and the ids of those that added nothing to it.
+  Coverage stored_coverage_;
+  std::vector<int64_t> redundant_;
   Coverage coverage_;
   v1::ListTriggersRequest unlearnt_;
   // Whether the case at hand is libFuzzer's input.
@@ -386,8 +426,8 @@ class Harness {
   Focus focus_;
   Campaign campaign_;
   std::optional<Drawn> drawn_;
-  // The latest input that was given again for a backend's features.
-  std::string interesting_;
+  // The next input, if it is given again for a backend's features.
+  std::optional<v1::Case> interesting_;
   absl::Time next_report_ = absl::Now();
 };
 
@@ -405,10 +445,8 @@ std::vector<std::string> LibFuzzerFlags(const std::filesystem::path& folder) {
       // Weighing inputs by their rare features takes as long as all the rest of the harness.
       "-entropic=0",
       // Smaller inputs would take the place of those that reach the ends of vectors.
-      "-reduce_inputs=0", folder / scratch::kNewInputs};
-  if (absl::GetFlag(FLAGS_afresh)) return flags;
-  flags.push_back(folder / scratch::kStoredInputs);
-  if (std::filesystem::exists(folder / scratch::kSeedList)) {
+      "-reduce_inputs=0"};
+  if (!absl::GetFlag(FLAGS_afresh) && std::filesystem::exists(folder / scratch::kSeedList)) {
     flags.push_back(absl::StrCat("-seed_inputs=@", (folder / scratch::kSeedList).string()));
   }
   return flags;

@@ -1,4 +1,4 @@
-// What the programs that link libFuzzer share: its inputs and its counters.
+// libFuzzer's inputs and counters.
 #pragma once
 
 #include <algorithm>
@@ -26,7 +26,7 @@ namespace opdiff {
 __attribute__((section("__libfuzzer_extra_counters"),
                used)) inline uint8_t feature_counters[1 << 16];
 __attribute__((section("__libfuzzer_extra_counters"),
-               used)) inline uint8_t backend_counters[1 << 14];
+               used)) inline uint8_t backend_counters[1 << 15];
 
 inline absl::Span<uint8_t> EdgeCounters() {
   return {first_edge_counter, static_cast<size_t>(end_of_edge_counters - first_edge_counter)};
@@ -52,24 +52,26 @@ inline void CoverFeatures(const Oracle& oracle) {
   CountFeatures(oracle.plain(), oracle.values(), feature_counters);
 }
 
-// libFuzzer tells eight ranges of a count apart, so each counter stands for eight features.
-inline void CoverBackendFeature(uint32_t feature) {
-  constexpr uint8_t kCounts[] = {1, 2, 3, 4, 8, 16, 32, 128};
-  constexpr size_t kCounters = std::size(backend_counters);
-  backend_counters[feature % kCounters] = kCounts[feature / kCounters % std::size(kCounts)];
+inline void CoverBackendFeatures(const v1::Case& message) {
+  for (const uint32_t feature : message.backend_features()) {
+    backend_counters[feature % std::size(backend_counters)] = 1;
+  }
 }
 
 // Follows the counters over all inputs.
 class Coverage {
  public:
-  // Records the counters that are set now. Call it after each input.
-  void Note() {
+  // Records the counters that are set now, and returns whether any of them is new. Only then need
+  // libFuzzer look at them, which takes it far longer.
+  bool Note() {
+    const int64_t before = count_;
     Add(EdgeCounters(), edges_);
     Add(feature_counters, features_);
     Add(backend_counters, backends_);
+    return count_ > before;
   }
 
-  // How many any input has set. libFuzzer prints this, but has no API for it.
+  // How many any input has set.
   int64_t Count() const { return count_; }
 
   // Drawing a case evaluates it, along with the attempts that were given up, and libFuzzer does not

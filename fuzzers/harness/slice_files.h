@@ -8,8 +8,9 @@ namespace opdiff::scratch {
 // The paths of the seed inputs, separated by commas, as libFuzzer wants them.
 inline constexpr char kSeedList[] = "seeds";
 
-// Folders of inputs: those of the server's corpus, and those that libFuzzer adds. A harness that is
-// started again gets neither these nor the seeds, since one of them may be what kills it.
+// The server's corpus, as a serialized opdiff.v1.GetCorpusResponse, and a line of base64 for each
+// input that the harness adds to it. A harness that is started again gets neither the corpus nor
+// the seeds, since one of them may be what kills it.
 inline constexpr char kStoredInputs[] = "stored";
 inline constexpr char kNewInputs[] = "new";
 
@@ -21,6 +22,8 @@ inline constexpr char kCasesLine[] = "cases ";
 inline constexpr char kFiledLine[] = "filed ";
 inline constexpr char kLargeLine[] = "large ";
 inline constexpr char kUnshrunkLine[] = "unshrunk ";
+// With the ids of the stored inputs that add no coverage, once all have been read.
+inline constexpr char kRedundantLine[] = "redundant ";
 inline constexpr char kTimeLine[] = "time ";
 
 // The name of the backend that is running in the harness, padded with NUL.
@@ -30,8 +33,8 @@ inline constexpr size_t kCurrentBackendBytes = 64;
 // The input on which the harness died: a serialized opdiff.v1.Case.
 inline constexpr char kArtifact[] = "artifact";
 
-// The running case, in the same form, if the harness made it from an input: by shrinking, say.
-// Otherwise the file is empty.
+// The running case, if the harness made it from an input: by shrinking, say. It follows a line with
+// its size in bytes, which is 0 for none.
 inline constexpr char kMadeCase[] = "made";
 
 // The longest input.

@@ -1,48 +1,53 @@
-// The inputs of earlier runs, as a harness finds them in a folder.
+// The inputs of earlier runs, as a harness finds them in its folder.
 #pragma once
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <optional>
-#include <set>
-#include <sstream>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "opdiff/v1/campaigns.pb.h"
 
 namespace opdiff {
 
 class StoredCorpus {
  public:
+  using Entry = v1::GetCorpusResponse::Entry;
+
   // Splits the inputs by hash into `shares` parts, of which this harness replays part `share`. It
   // replays none if `shares` is 0.
-  StoredCorpus(const std::filesystem::path& folder, int share, int shares) {
-    std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
-      std::string input = (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str();
-      const size_t hash = Hash(input);
-      hashes_.insert(hash);
-      if (shares > 0 && hash % shares == share) due_.push_back(std::move(input));
+  StoredCorpus(const std::filesystem::path& file, int share, int shares) {
+    std::ifstream stream(file, std::ios::binary);
+    if (!corpus_.ParseFromIstream(&stream)) corpus_.Clear();
+    for (const Entry& entry : corpus_.entries()) {
+      to_load_.push_back(&entry);
+      if (shares > 0 && Hash(&entry) % shares == share) to_replay_.push_back(&entry);
     }
+    std::ranges::stable_sort(to_load_, std::greater(),
+                             [](const Entry* entry) { return entry->input().size(); });
     // An order that favours no kind of case, should there be no time for all.
-    std::ranges::sort(due_, {}, Hash);
+    std::ranges::sort(to_replay_, {}, Hash);
   }
 
-  bool Has(std::string_view input) const { return hashes_.contains(Hash(input)); }
-
-  std::optional<std::string> NextToReplay() {
-    if (due_.empty()) return std::nullopt;
-    std::string input = std::move(due_.back());
-    due_.pop_back();
-    return input;
-  }
+  // Both give null after the last. The smallest inputs are loaded first, so that a larger one with
+  // the same coverage is the one that counts as redundant.
+  const Entry* NextToLoad() { return Pop(to_load_); }
+  const Entry* NextToReplay() { return Pop(to_replay_); }
 
  private:
-  static size_t Hash(std::string_view input) { return std::hash<std::string_view>()(input); }
+  static size_t Hash(const Entry* entry) { return std::hash<std::string_view>()(entry->input()); }
 
-  std::set<size_t> hashes_;
-  std::vector<std::string> due_;
+  static const Entry* Pop(std::vector<const Entry*>& entries) {
+    if (entries.empty()) return nullptr;
+    const Entry* last = entries.back();
+    entries.pop_back();
+    return last;
+  }
+
+  v1::GetCorpusResponse corpus_;
+  std::vector<const Entry*> to_load_;
+  std::vector<const Entry*> to_replay_;
 };
 
 }  // namespace opdiff

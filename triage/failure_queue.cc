@@ -41,7 +41,9 @@ double FailureQueue::Rank(const WaitingFailure& failure) const {
     if (found != shrunk_.end()) most = std::max(most, found->second);
   }
   // A graph often fails for one of its nodes, whose trigger then saves shrinking it.
-  return (failure.sample_of.empty() ? 0 : kSampleRank) + most +
+  // A refusal is the least harmful of failures.
+  const double refusal = failure.judgement.verdict == Verdict::kRejected ? 2 : 0;
+  return refusal + (failure.sample_of.empty() ? 0 : kSampleRank) + most +
          (failure.message.nodes_size() > 1 ? 0.5 : 0);
 }
 

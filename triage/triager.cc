@@ -80,16 +80,14 @@ Triager::Known* Triager::Match(const Suspect& suspect, const BackendInfo& backen
   return best;
 }
 
-bool Triager::WantsSample(Known& known, const Suspect& suspect) {
-  const v1::KnownTrigger& message = known.message;
-  if (MessageTellsCause(message.verdict(), message.trigger()) ||
-      sampling_time_ > (absl::Now() - start_ + absl::Seconds(10)) * kSamplingShare) {
-    return false;
-  }
-  // A gross error among slight ones is new, whatever its traits.
+bool Triager::MaySample() const {
+  return sampling_time_ < (absl::Now() - start_ + absl::Seconds(10)) * kSamplingShare;
+}
+
+bool Triager::NoteSampled(Known& known, const Suspect& suspect) {
+  // A gross error among slight ones is new, whatever its traits, and so is the first large case.
   const std::string size = suspect.judgement.slight ? "slight " : "gross ";
-  // So is the first large case, but each of those is slow to shrink.
-  if (IsLarge(suspect.oracle)) return known.sampled.insert(size + "large").second && known.hits > 0;
+  if (IsLarge(suspect.oracle)) return known.sampled.insert(size + "large").second;
   bool novel = known.sampled.insert(size).second;
   TriggerMatcher matcher(suspect.oracle);
   for (size_t i = 0; i < suspect.oracle.subject().nodes.size(); ++i) {
@@ -97,6 +95,15 @@ bool Triager::WantsSample(Known& known, const Suspect& suspect) {
       if (trait.defining) novel |= known.sampled.insert(size + key + trait.value).second;
     }
   }
+  return novel;
+}
+
+bool Triager::WantsSample(Known& known, const Suspect& suspect) {
+  const v1::KnownTrigger& message = known.message;
+  if (MessageTellsCause(message.verdict(), message.trigger()) || !MaySample()) return false;
+  const bool novel = NoteSampled(known, suspect);
+  // Each large case is slow to shrink.
+  if (IsLarge(suspect.oracle)) return novel;
   const bool due = known.hits >= 3 && std::has_single_bit(static_cast<uint64_t>(known.hits + 1));
   return due || (novel && !IsFatal(suspect.judgement.verdict));
 }
@@ -179,7 +186,9 @@ void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend,
   learnt.set_backend_family(backend.info().family);
   learnt.set_verdict(failure->finding().verdict());
   *learnt.mutable_trigger() = failure->trigger();
+  const size_t before = known_.size();
   Learn(std::move(learnt));
+  if (known_.size() > before && suspect.oracle.has_values()) NoteSampled(known_.back(), suspect);
 }
 
 }  // namespace opdiff

@@ -60,6 +60,9 @@ class Triager {
 
   Known* Match(const Suspect& suspect, const BackendInfo& backend);
   Known* MatchUnisolated(const Suspect& suspect, const BackendInfo& backend);
+  bool MaySample() const;
+  // Returns whether the failure has a trait that none of the finding's shrunk ones had.
+  static bool NoteSampled(Known& known, const Suspect& suspect);
   bool WantsSample(Known& known, const Suspect& suspect);
   void Hit(Known& known, const Suspect& suspect, Backend& backend);
   void ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of);

@@ -1,5 +1,7 @@
 // `opdiff-bare-ort FILE` only loads and runs the cases of a serialized RunRequest in ONNX Runtime,
-// and prints how many it did in a second. It is the baseline of benchmarks/campaign_rate.py.
+// each in its session, and prints the seconds that took. It is the baseline of
+// benchmarks/campaign_rate.py.
+#include <algorithm>
 #include <chrono>
 #include <fstream>
 #include <iostream>
@@ -9,12 +11,10 @@
 
 namespace {
 
-// Returns false if the runtime refuses the case.
-bool Run(const Ort::Env& env, const Ort::SessionOptions& settings, opdiff::v1::ModelCase& c) try {
-  Ort::Session session(env, c.model().data(), c.model().size(), settings);
+void Feed(Ort::Session& session, google::protobuf::RepeatedPtrField<opdiff::v1::Tensor>& feed) {
   std::vector<const char*> input_names;
   std::vector<Ort::Value> inputs;
-  for (opdiff::v1::Tensor& input : *c.mutable_inputs()) {
+  for (opdiff::v1::Tensor& input : feed) {
     input_names.push_back(input.name().c_str());
     inputs.push_back(Ort::Value::CreateTensor(
         Ort::AllocatorWithDefaultOptions().GetInfo(), input.mutable_data()->data(),
@@ -26,6 +26,18 @@ bool Run(const Ort::Env& env, const Ort::SessionOptions& settings, opdiff::v1::M
   for (const std::string& name : names) output_names.push_back(name.c_str());
   session.Run(Ort::RunOptions(nullptr), input_names.data(), inputs.data(), inputs.size(),
               output_names.data(), output_names.size());
+}
+
+// Returns false if the runtime refuses the case.
+bool Run(const Ort::Env& env, opdiff::v1::ModelCase& c) try {
+  Ort::SessionOptions settings;
+  settings.SetIntraOpNumThreads(std::max(c.threads(), 1)).SetInterOpNumThreads(1);
+  settings.AddConfigEntry("session.intra_op.allow_spinning", "0");
+  if (!c.reuse_memory()) settings.DisableCpuMemArena().DisableMemPattern();
+  settings.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  Ort::Session session(env, c.model().data(), c.model().size(), settings);
+  for (opdiff::v1::Feed& feed : *c.mutable_earlier_feeds()) Feed(session, *feed.mutable_inputs());
+  Feed(session, *c.mutable_inputs());
   return true;
 } catch (const Ort::Exception&) {
   return false;
@@ -38,14 +50,10 @@ int main(int argc, char** argv) {
   if (std::ifstream file(argc == 2 ? argv[1] : ""); !file || !request.ParseFromIstream(&file))
     return 2;
   const Ort::Env env(ORT_LOGGING_LEVEL_FATAL, "bare");
-  Ort::SessionOptions settings;
-  // The settings that load a small model soonest.
-  settings.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).DisableCpuMemArena().DisableMemPattern();
-  settings.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   int ran = 0;
   const auto start = std::chrono::steady_clock::now();
-  for (opdiff::v1::ModelCase& c : *request.mutable_cases()) ran += Run(env, settings, c) ? 1 : 0;
+  for (opdiff::v1::ModelCase& c : *request.mutable_cases()) ran += Run(env, c) ? 1 : 0;
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  std::cout << request.cases_size() / seconds.count() << "\n";
+  std::cout << seconds.count() << "\n";
   return ran > 0 ? 0 : 1;
 }

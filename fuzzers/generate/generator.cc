@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "core/first_named.h"
+#include "fuzzers/generate/common_operators.h"
 #include "fuzzers/generate/grower.h"
 #include "fuzzers/generate/nest.h"
 #include "fuzzers/generate/perturb.h"
@@ -26,6 +27,14 @@ std::optional<Plan> TryPlan(const Oracle& oracle) {
   const Case& c = oracle.subject();
   if (!oracle.status().ok() || HasControlFlow(c) || c.nodes.empty()) return std::nullopt;
   return PlanOf(c, oracle.values());
+}
+
+// A common operator is about twice as likely as another.
+const Operator& PickAnchor(const std::vector<const Operator*>& ops, Rng& rng) {
+  while (true) {
+    const Operator& op = *rng.Pick(ops);
+    if (IsCommon(op) || rng.Chance(0.5)) return op;
+  }
 }
 
 // A step that takes over the link into `input`, which then reads the step's output.
@@ -134,7 +143,7 @@ std::optional<Case> Generator::Rebuild(Plan plan, Rng& rng) const {
 // others.
 std::optional<Oracle> Generator::TryGraph(int nodes, Rng& rng) const {
   const std::vector<const Operator*> ops = limits_.Choose(ops_, rng);
-  const Operator& anchor = *rng.Pick(ops);
+  const Operator& anchor = PickAnchor(ops, rng);
   const int opset = SampleOnnxOpset(anchor, rng);
   CaseBuilder alone(opset, rng);
   if (nodes == 1) return alone.Add(anchor).ok() ? std::optional(Finished(alone)) : std::nullopt;

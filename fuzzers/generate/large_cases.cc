@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "checker/stand_ins.h"
+#include "fuzzers/generate/common_operators.h"
 #include "fuzzers/generate/extents.h"
 #include "ops/control/operators.h"
 #include "wire/messages.h"
@@ -24,72 +25,6 @@ constexpr double kMostPartCost = 0x1p26;
 
 constexpr int kPlansCompared = 4;
 
-// These take most of the time of real models, and have the most blocked and threaded code.
-constexpr std::string_view kCommonOperators[] = {"Add",
-                                                 "ArgMax",
-                                                 "ArgMin",
-                                                 "Attention",
-                                                 "AveragePool",
-                                                 "BatchNormalization",
-                                                 "Cast",
-                                                 "Clip",
-                                                 "Concat",
-                                                 "Conv",
-                                                 "ConvInteger",
-                                                 "ConvTranspose",
-                                                 "CumSum",
-                                                 "DequantizeLinear",
-                                                 "Div",
-                                                 "DynamicQuantizeLinear",
-                                                 "Einsum",
-                                                 "Erf",
-                                                 "Exp",
-                                                 "Expand",
-                                                 "Gather",
-                                                 "GatherElements",
-                                                 "GatherND",
-                                                 "Gelu",
-                                                 "Gemm",
-                                                 "GlobalAveragePool",
-                                                 "GlobalMaxPool",
-                                                 "GridSample",
-                                                 "GroupNormalization",
-                                                 "InstanceNormalization",
-                                                 "LayerNormalization",
-                                                 "LogSoftmax",
-                                                 "MatMul",
-                                                 "MatMulInteger",
-                                                 "MatMulNBits",
-                                                 "MaxPool",
-                                                 "Mul",
-                                                 "NonZero",
-                                                 "Pad",
-                                                 "Pow",
-                                                 "QLinearConv",
-                                                 "QLinearMatMul",
-                                                 "QuantizeLinear",
-                                                 "RMSNormalization",
-                                                 "Range",
-                                                 "ReduceL2",
-                                                 "ReduceMax",
-                                                 "ReduceMean",
-                                                 "ReduceMin",
-                                                 "ReduceSum",
-                                                 "Relu",
-                                                 "Resize",
-                                                 "RotaryEmbedding",
-                                                 "ScatterElements",
-                                                 "ScatterND",
-                                                 "Sigmoid",
-                                                 "Slice",
-                                                 "Softmax",
-                                                 "Split",
-                                                 "Sub",
-                                                 "Tanh",
-                                                 "Tile",
-                                                 "TopK",
-                                                 "Transpose",
-                                                 "Where"};
 constexpr double kCommonWeight = 5;
 constexpr double kGraphWeight = 40;
 
@@ -142,11 +77,10 @@ void LargeCases::Offer(const Oracle& passed, Rng& rng) {
   const bool full = known != operators_.end() && known->second.plans.size() == most;
   if ((full && !rng.Chance(0.25)) || !IsWorthGrowing(passed)) return;
   Subject& subject = operators_[name];
-  const bool common = std::ranges::count(kCommonOperators, name) > 0;
-  subject.weight = graph ? kGraphWeight : common ? kCommonWeight : 1;
-  // These have the most sizes to vary.
-  if (!graph && FindOperator(c.nodes[0].domain, c.nodes[0].op)->MultipliesMatrices())
-    subject.weight *= 2;
+  const Operator& op = *FindOperator(c.nodes[0].domain, c.nodes[0].op);
+  // Products have the most sizes to vary.
+  const double sizes = op.MultipliesMatrices() ? 2 : 1;
+  subject.weight = graph ? kGraphWeight : (IsCommon(op) ? kCommonWeight : 1) * sizes;
   (full ? subject.plans[rng.Below(std::ssize(subject.plans))] : subject.plans.emplace_back()) =
       PlanOf(c, passed.values());
 }

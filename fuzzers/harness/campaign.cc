@@ -10,8 +10,8 @@
 namespace opdiff {
 namespace {
 
-// Shares of the time. Shrinking and restarts have a head start, so that a short run is not held to
-// them.
+// Shares of the time; for large cases, of the time that shrinking leaves. Shrinking and restarts
+// have a head start, so that a short run is not held to them.
 constexpr double kLargeShare = 0.25;
 constexpr double kLargeShareWithModel = 0.5;
 constexpr double kShrinkingShare = 0.4;
@@ -155,7 +155,7 @@ bool Campaign::LargeCasesAreDue(double margin) {
     return large_.spent() + margin * kCostPerSecond < share * (large_.spent() + small);
   }
   const TimeSpent& spent = ledger_.total();
-  return spent[Phase::kLarge] + margin < share * spent.Total();
+  return spent[Phase::kLarge] + margin < share * (spent.Total() - spent[Phase::kShrinking]);
 }
 
 void Campaign::RunLargeCases(const Generator& generator) {

@@ -221,8 +221,10 @@ class Examiner {
     for (size_t k = 0; k < searches.size(); ++k) {
       Search& search = searches[k];
       Judgement& judgement = opinions_[asked[k]].judgement;
-      if (!search.wrong && IsFailure(judgement.verdict))
+      if (!search.wrong && IsFailure(judgement.verdict)) {
+        if (std::ranges::count(how_.flaky, search.backend) > 0) continue;
         SearchSubgraphs(graph, search, how_.options);
+      }
       for (NodeJudgement& node : search.nodes) node.node = position(node.node);
       MergeNodes(search.nodes, judgement);
       if (search.wrong) {

@@ -17,6 +17,9 @@ struct Examination {
   RunOptions options;
   // Runs every node alone, even where the outputs leave no doubt.
   bool every_node = false;
+  // The backends whose failure shows only in some runs. That each node has passed alone then proves
+  // too little to blame a subgraph.
+  std::vector<const Backend*> flaky;
 };
 
 // Revises the judgements of JudgeAll:

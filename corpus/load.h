@@ -19,6 +19,10 @@ struct LoadedCase {
   std::string name;
   // An unimplemented error is the verdict `unsupported`, and any other is `invalid`.
   absl::StatusOr<Case> value;
+  // The dims that an ONNX model leaves open, as Session::symbols. They are no part of `value`,
+  // whose session is only ever one that the file states.
+  decltype(Session::symbols) symbols;
+  bool states_session = false;
 };
 
 struct LoadedFile {

@@ -4,6 +4,7 @@
 
 #include "corpus/inputs/given_dims.h"
 #include "corpus/inputs/input_search.h"
+#include "corpus/session_rules.h"
 #include "corpus/size_limits.h"
 #include "ops/control/unroll.h"
 
@@ -11,9 +12,19 @@ namespace opdiff {
 
 void Reading::Add(std::string name, absl::StatusOr<Draft> draft, std::string_view place) {
   if (draft.ok() && draft->value.name.empty()) draft->value.name = name;
+  std::vector<DeclaredInput> open;
+  if (draft.ok() && draft->loads_open_dims) open = draft->declared;
+  const bool states_session = draft.ok() && draft->states_session;
   absl::StatusOr<Case> value = draft.ok() ? Complete(*std::move(draft)) : draft.status();
-  cases_.push_back(
-      {std::move(name), place.empty() ? std::move(value) : At(place, std::move(value))});
+  if (value.ok() && states_session) {
+    if (absl::Status fits = CheckSession(*value); !fits.ok()) value = std::move(fits);
+  }
+  for (DeclaredInput& input : open) {
+    const Tensor* data = input.dims || !value.ok() ? nullptr : FindLeaf(*value, input.name);
+    if (data != nullptr) input.dims.emplace(data->rank());
+  }
+  cases_.push_back({std::move(name), place.empty() ? std::move(value) : At(place, std::move(value)),
+                    SymbolsOf(open), states_session});
 }
 
 absl::Status Reading::Charge(int64_t elements) {

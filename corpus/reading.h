@@ -28,6 +28,9 @@ struct Draft {
   // Dimensions that the file gives computed values and that it is not held to. Generated shape
   // operands aim for them.
   std::map<std::string, Dims> suggested;
+  // Whether a runtime loads the model with the open dims of `declared`.
+  bool loads_open_dims = false;
+  bool states_session = false;
 };
 
 class Reading {

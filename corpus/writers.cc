@@ -11,6 +11,7 @@
 #include "corpus/runner_tolerances.h"
 #include "ops/evaluate.h"
 #include "ops/lowering.h"
+#include "ops/outline.h"
 #include "utf8_validity.h"
 
 namespace opdiff {
@@ -65,6 +66,18 @@ absl::StatusOr<std::vector<Tensor>> ExpectedOutputs(const Case& c, Tolerance run
                                    "may differ by more than the format's runner accepts"));
   }
   return expected;
+}
+
+// Empty if the reference cannot run the case.
+std::vector<Tensor> ReferenceOutputs(const Case& c) {
+  if (!OutlineOf(c).ok()) return {};
+  return Interpret(c, RunReference).value_or(std::vector<Tensor>());
+}
+
+void NoteLostSession(const Session& lost, Items& remarks) {
+  if (lost == Session()) return;
+  remarks.push_back(
+      absl::StrCat("the format cannot hold the case's session with ", ToString(lost)));
 }
 
 std::string Member(std::string_view key, std::string_view value) {
@@ -170,13 +183,20 @@ absl::StatusOr<Case> AsOneNode(const Case& c, Items& remarks) {
 std::vector<TestFile> OnnxTestFiles(const Case& c, const onnx::ModelProto& model,
                                     const std::vector<Tensor>& expected) {
   std::vector<TestFile> files = {{"model.onnx", model.SerializeAsString()}};
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    files.push_back({DataSetPath("input", i),
-                     ExportTensor(c.inputs[i].tensor, c.inputs[i].name).SerializeAsString()});
-  }
-  for (size_t i = 0; i < expected.size(); ++i) {
-    files.push_back({DataSetPath("output", i),
-                     ExportTensor(expected[i], c.outputs[i].name).SerializeAsString()});
+  const std::vector<Feed>& earlier = c.session.earlier_feeds;
+  Case fed = c;
+  fed.session = {};
+  for (size_t set = 0; set <= earlier.size(); ++set) {
+    fed.inputs = set < earlier.size() ? earlier[set] : c.inputs;
+    const auto add = [&](std::string_view role, size_t i, const Tensor& x,
+                         const std::string& name) {
+      files.push_back({DataSetPath(role, i, set), ExportTensor(x, name).SerializeAsString()});
+    };
+    for (size_t i = 0; i < fed.inputs.size(); ++i) {
+      add("input", i, fed.inputs[i].tensor, fed.inputs[i].name);
+    }
+    const std::vector<Tensor> outputs = fed.inputs == c.inputs ? expected : ReferenceOutputs(fed);
+    for (size_t i = 0; i < outputs.size(); ++i) add("output", i, outputs[i], c.outputs[i].name);
   }
   return files;
 }
@@ -186,7 +206,9 @@ absl::StatusOr<WrittenTest> WriteOnnxTest(const Case& c, ExportOptions options) 
   for (const Node& node : c.nodes) {
     if (!IsOwn(node)) options.native[{node.domain, node.op}] = kEveryType;
   }
-  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model, ExportOnnx(c, options));
+  options.sessions = kEverySessionAbility;
+  Case written = c;
+  ABSL_ASSIGN_OR_RETURN(const onnx::ModelProto model, ExportOnnx(c, options, &written.session));
   if (model.ByteSizeLong() > INT_MAX) return Unsupported("the model is past protobuf's 2 GiB");
   for (const onnx::NodeProto& node : model.graph().node()) {
     if (!IsOwn({.domain = std::string(node.domain())})) continue;
@@ -207,13 +229,18 @@ absl::StatusOr<WrittenTest> WriteOnnxTest(const Case& c, ExportOptions options) 
       (recorded.absolute > kOnnxRunner.absolute || recorded.relative > kOnnxRunner.relative)) {
     test.remarks.emplace_back("the recorded outputs may be less precise than ONNX's runner asks");
   }
-  test.files = OnnxTestFiles(c, model, expected.value_or(std::vector<Tensor>()));
+  Session lost = c.session;
+  if (!written.session.symbols.empty()) lost.symbols.clear();
+  if (written.session.earlier_feeds.size() == lost.earlier_feeds.size()) lost.earlier_feeds.clear();
+  NoteLostSession(lost, test.remarks);
+  test.files = OnnxTestFiles(written, model, expected.value_or(std::vector<Tensor>()));
   return test;
 }
 
 absl::StatusOr<WrittenTest> WriteOrtWebTest(const Case& c) {
   WrittenTest test;
   ABSL_ASSIGN_OR_RETURN(const Case one, AsOneNode(c, test.remarks));
+  NoteLostSession(c.session, test.remarks);
   const Node& node = one.nodes[0];
   ABSL_ASSIGN_OR_RETURN(const std::string attributes, AttributesJson(node));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> expected,

@@ -24,11 +24,13 @@ struct WrittenTest {
 };
 
 // "test_data_set_0/input_2.pb", for the role "input".
-inline std::string DataSetPath(std::string_view role, size_t index) {
-  return absl::StrCat("test_data_set_0/", role, "_", index, ".pb");
+inline std::string DataSetPath(std::string_view role, size_t index, size_t set = 0) {
+  return absl::StrCat("test_data_set_", set, "/", role, "_", index, ".pb");
 }
 
-// The ONNX test folder of a case's model. `expected` is empty, or has a tensor for each output.
+// The ONNX test folder of a case's model, with a data set for each earlier feed and then one for
+// the inputs. `expected` is empty, or has a tensor for each output. An earlier feed with other data
+// expects the reference's outputs, if it has any.
 std::vector<TestFile> OnnxTestFiles(const Case& c, const onnx::ModelProto& model,
                                     const std::vector<Tensor>& expected);
 

@@ -1,11 +1,14 @@
 #include "dashboards/api.h"
 
+#include <algorithm>
+#include "checker/shipped_runs.h"
 #include "corpus/load.h"
 #include "dashboards/views.h"
 #include "dashboards/zip.h"
 #include "google/protobuf/json/json.h"
 #include "opdiff/v1/campaigns.grpc.pb.h"
 #include "opdiff/v1/triage.grpc.pb.h"
+#include "service/rpc/file_cases.h"
 #include "wire/rpc.h"
 
 namespace opdiff::dashboard {
@@ -41,7 +44,10 @@ absl::StatusOr<Content> AsItIs(const absl::StatusOr<Response>& response) {
 }
 
 absl::StatusOr<Content> GetFinding(const Channel& channel, std::string_view json) {
-  ABSL_ASSIGN_OR_RETURN(const auto found, Forward(channel, &Stub::GetFinding, json));
+  v1::GetFindingRequest request;
+  ABSL_RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(json, &request));
+  request.set_recipes(true);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Rpc(channel, &Stub::GetFinding, request));
   ABSL_ASSIGN_OR_RETURN(const View view, FindingView(found));
   return JsonContent(view);
 }
@@ -53,29 +59,49 @@ absl::StatusOr<Content> ExportFinding(const Channel& channel, std::string_view j
   return Content{"application/zip", std::move(zip).Finish()};
 }
 
-absl::StatusOr<v1::SubmitResponse> SubmitCase(const Channel& channel, const LoadedCase& loaded) {
-  ABSL_RETURN_IF_ERROR(loaded.value.status());
+// The cases are the feeds of one model.
+absl::StatusOr<v1::SubmitResponse> SubmitCases(const Channel& channel,
+                                               absl::Span<const LoadedCase> cases,
+                                               v1::SessionUse sessions) {
   v1::SubmitRequest request;
-  *request.add_cases() = ToProto(*loaded.value);
+  request.set_sessions(sessions);
+  for (const LoadedCase& loaded : cases) {
+    ABSL_RETURN_IF_ERROR(loaded.value.status());
+    *request.add_cases() = ToProto(*loaded.value);
+  }
   return Rpc(channel, &Stub::Submit, request);
+}
+
+size_t CountFeeds(absl::Span<const LoadedCase> cases) {
+  size_t count = 1;
+  while (count < std::min(cases.size(), kMaxEarlierFeeds) && cases[0].value.ok() &&
+         cases[count].value.ok() && SameModel(*cases[0].value, *cases[count].value)) {
+    ++count;
+  }
+  return count;
 }
 
 // For each case of the file its name, with its notes and answers or else an error.
 absl::StatusOr<Content> Submit(const Channel& channel, std::string_view bytes) {
-  const LoadedFile file = LoadBytes("upload", bytes);
+  LoadedFile file = LoadBytes("upload", bytes);
   if (!file.status.ok()) return Invalid(file.status.message());
+  const v1::SessionUse sessions = PrepareSessions(file);
   View cases = View::array();
-  for (const LoadedCase& loaded : file.cases) {
-    const absl::StatusOr<v1::SubmitResponse> response = SubmitCase(channel, loaded);
-    View& view = cases.emplace_back();
-    if (response.ok()) {
-      view = MessageView(response->reports(0));
-      view["notes"] = loaded.value->notes;
-    } else {
-      view["error"] = response.status().message();
-      view["unsupported"] = absl::IsUnimplemented(response.status());
+  for (absl::Span<const LoadedCase> rest = file.cases; !rest.empty();) {
+    const absl::Span<const LoadedCase> feeds = rest.first(CountFeeds(rest));
+    rest.remove_prefix(feeds.size());
+    const absl::StatusOr<v1::SubmitResponse> response = SubmitCases(channel, feeds, sessions);
+    for (int i = 0; i < std::ssize(feeds); ++i) {
+      View& view = cases.emplace_back();
+      if (response.ok()) {
+        view = MessageView(response->reports(i));
+        view["notes"] = feeds[i].value->notes;
+      } else {
+        view["error"] = response.status().message();
+        view["unsupported"] = absl::IsUnimplemented(response.status());
+      }
+      view["name"] = feeds[i].name;
     }
-    view["name"] = loaded.name;
   }
   return JsonContent(View{{"dialect", file.dialect}, {"cases", cases}});
 }

@@ -4,8 +4,9 @@
 
 #include "absl/log/check.h"
 #include "google/protobuf/json/json.h"
-#include "ops/evaluate.h"
 #include "ops/operator.h"
+#include "ops/outline.h"
+#include "service/findings/case_listing.h"
 #include "service/findings/expected.h"
 #include "service/findings/explanation_text.h"
 #include "service/findings/versions.h"
@@ -35,7 +36,7 @@ absl::StatusOr<View> TensorView(const v1::Tensor& message) {
 }
 
 // The type of an output is empty where the reference cannot compute it.
-View NodeView(const Node& node, const Evaluator& values) {
+View NodeView(const Node& node, const Outliner& values) {
   View attributes = View::array();
   for (const auto& [name, value] : node.attributes) {
     attributes.push_back({{"name", name}, {"value", ToString(value)}});
@@ -58,8 +59,10 @@ absl::StatusOr<View> CaseView(const v1::Case& message, bool computable) {
   View view = {{"leaves", View::array()},
                {"nodes", View::array()},
                {"opsets", c.opsets},
-               {"listing", ToString(c)}};
-  Evaluator values;
+               {"session", ToString(c.session)},
+               {"listing", CaseListing(c)}};
+  // Bounds would take seconds and gigabytes for the examples of a large finding.
+  Outliner values;
   for (const auto* leaves : {&c.inputs, &c.constants}) {
     for (const auto& [name, tensor] : *leaves) {
       values.Define(name, tensor);

@@ -8,36 +8,36 @@
 #include "absl/strings/str_join.h"
 #include "checker/verdict.h"
 #include "cli/arrays.h"
+#include "cli/case_batches.h"
 #include "cli/case_flags.h"
 #include "cli/output/check_summary.h"
 #include "cli/output/output.h"
 #include "cli/output/progress.h"
 #include "cli/output/verdicts.h"
 #include "corpus/load.h"
+#include "service/rpc/file_cases.h"
 #include "worker/server_connection.h"
 
 namespace opdiff::cli {
 namespace {
 
-// A request holds cases up to about this size and number.
-constexpr int64_t kBatchBytes = 1 << 20;
 constexpr size_t kBatchCases = 1024;
 
 class Checker {
  public:
-  Checker(const ServerConnection& connection, v1::CheckRequest request, bool json,
+  Checker(const ServerConnection& connection, v1::CheckRequest request, const CommonFlags& common,
           Progress& progress, CheckSummary& summary)
       : connection_(connection),
         request_(std::move(request)),
-        json_(json),
+        json_(common.json),
+        batch_(common, kBatchCases),
         progress_(progress),
         summary_(summary) {}
 
   absl::Status CheckFile(LoadedFile file, const std::vector<NamedTensor>& seen) {
     file_ = file.path;
     if (!file.status.ok()) Refuse("", Verdict::kUnreadable, file.status);
-    std::vector<Case> batch;
-    int64_t bytes = 0;
+    request_.set_sessions(PrepareSessions(file));
     for (LoadedCase& loaded : file.cases) {
       if (const absl::Status status =
               loaded.value.ok() ? Record(seen, *loaded.value) : loaded.value.status();
@@ -46,13 +46,11 @@ class Checker {
                absl::IsUnimplemented(status) ? Verdict::kUnsupported : Verdict::kInvalid, status);
         continue;
       }
-      Case& added = batch.emplace_back(*std::move(loaded.value));
-      added.name = loaded.name;
-      if ((bytes += TensorBytes(added)) < kBatchBytes && batch.size() < kBatchCases) continue;
-      ABSL_RETURN_IF_ERROR(Send(std::exchange(batch, {})));
-      bytes = 0;
+      loaded.value->name = loaded.name;
+      if (!batch_.HasRoomFor(*loaded.value)) ABSL_RETURN_IF_ERROR(Send(batch_.Take()));
+      batch_.Add(*std::move(loaded.value));
     }
-    return Send(batch);
+    return Send(batch_.Take());
   }
 
  private:
@@ -104,8 +102,9 @@ class Checker {
   }
 
   const ServerConnection& connection_;
-  const v1::CheckRequest request_;
+  v1::CheckRequest request_;
   bool json_;
+  CaseBatch batch_;
   Progress& progress_;
   CheckSummary& summary_;
   std::string file_;
@@ -133,7 +132,7 @@ absl::StatusOr<int> Check(const CommonFlags& common, const CheckFlags& flags) {
   CheckSummary summary;
   for (const std::string& path : no_tests) summary.PassOver(path);
   Progress progress(paths.size());
-  Checker checker(connection, std::move(request), common.json, progress, summary);
+  Checker checker(connection, std::move(request), common, progress, summary);
   for (size_t i = 0; i < paths.size(); ++i) {
     progress.Show(i, paths[i]);
     LoadedFile file = LoadPath(paths[i], options);

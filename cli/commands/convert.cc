@@ -32,6 +32,7 @@ struct Subject {
 absl::StatusOr<Subject> SmallestCase(const ServerConnection& connection, const std::string& id) {
   v1::GetFindingRequest request;
   request.set_id(id);
+  request.set_recipes(true);
   ABSL_ASSIGN_OR_RETURN(const auto found, connection.Call(&v1::Triage::Stub::GetFinding, request));
   if (found.examples().empty()) return Invalid("the finding has no case");
   Subject subject;
@@ -53,9 +54,17 @@ absl::Status TakeExportedModel(const ServerConnection& connection, const std::st
   if (!model.ParseFromString(files["model.onnx"])) return Invalid("the server sent no model");
   ABSL_ASSIGN_OR_RETURN(Case c, ImportOnnx(model, subject.value.inputs));
   c.name = subject.value.name;
+  c.session = subject.value.session;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<DeclaredInput> declared, DeclaredInputs(model));
+  c.session.symbols = SymbolsOf(declared);
+  std::vector<Feed>& earlier = c.session.earlier_feeds;
+  // A model that was lowered for its backend holds only for the last feed.
+  if (!files.contains(DataSetPath("input", 0, earlier.size()))) {
+    std::erase_if(earlier, [&](const Feed& feed) { return feed != c.inputs; });
+  }
   const bool specified = Evaluate(c).ok();
   for (size_t i = 0; i < c.outputs.size() && !specified; ++i) {
-    const auto file = files.find(DataSetPath("output", i));
+    const auto file = files.find(DataSetPath("output", i, earlier.size()));
     if (onnx::TensorProto proto; file != files.end() && proto.ParseFromString(file->second)) {
       ABSL_ASSIGN_OR_RETURN(c.outputs[i].recorded, ImportTensor(proto));
     }
@@ -84,8 +93,13 @@ class Converter {
       if (file.foreign && path != argument) continue;
       if (!file.status.ok()) Report(path, "", file.status);
       for (size_t i = 0; i < file.cases.size(); ++i) {
-        const auto& [name, value] = file.cases[i];
+        const std::string& name = file.cases[i].name;
         if (name.find(flags_.only) == std::string::npos) continue;
+        absl::StatusOr<Case> value = file.cases[i].value;
+        // In a case file they would state a session, and `check` would then try no other.
+        if (value.ok() && flags_.to == "onnx" && !file.cases[i].states_session) {
+          value->session.symbols = file.cases[i].symbols;
+        }
         const std::string stem =
             file.cases.size() == 1 ? Stem(path) : absl::StrCat(Stem(path), "-", i);
         Report(path, name, value.ok() ? Write({*value}, stem) : value.status());

@@ -38,6 +38,10 @@ absl::Status MakeRoom(const fs::path& folder, const v1::ExportFindingResponse& r
     return Invalid("--out ", folder.native(), " is a file; expected a folder");
   }
   const bool replace = HoldsExport(folder);
+  // Further data sets would be read as feeds of the new model.
+  for (size_t set = 1; fs::exists(folder / absl::StrCat("test_data_set_", set)); ++set) {
+    entries.insert(absl::StrCat("test_data_set_", set));
+  }
   for (const fs::path& entry : entries) {
     if (replace) {
       fs::remove_all(folder / entry);

@@ -8,6 +8,7 @@
 #include "cli/commands/findings.h"
 #include "corpus/json/case_json.h"
 #include "opdiff/v1/triage.grpc.pb.h"
+#include "service/findings/case_listing.h"
 #include "service/findings/explanation_text.h"
 #include "service/findings/versions.h"
 #include "wire/precision.h"
@@ -104,11 +105,8 @@ absl::Status PrintAsJson(const v1::GetFindingResponse& found, const Case& smalle
   Json line = FindingJson(found.finding());
   line["case"] = Json::parse(WriteCaseJson(smallest));
   line["nodes"] = smallest.nodes.size();
-  int64_t input_elements = 0;
-  for (const auto* leaves : {&smallest.inputs, &smallest.constants}) {
-    for (const NamedTensor& leaf : *leaves) input_elements += leaf.tensor.size();
-  }
-  line["input_elements"] = input_elements;
+  line["input_elements"] = LeafElements(smallest);
+  line["session"] = ToString(smallest.session);
   ABSL_ASSIGN_OR_RETURN(line["explanation"], ExplanationJson(found.finding()));
   for (const char* list : {"wrong_elements", "versions", "history"}) line[list] = Json::array();
   for (const WrongElement& element : elements) {
@@ -145,7 +143,7 @@ void PrintSection(std::string_view heading, Rows rows) {
 
 Rows Listing(const Case& c) {
   Rows rows;
-  for (const std::string_view line : absl::StrSplit(ToString(c), '\n', absl::SkipEmpty())) {
+  for (const std::string_view line : absl::StrSplit(CaseListing(c), '\n', absl::SkipEmpty())) {
     rows.push_back({std::string(line)});
   }
   return rows;
@@ -185,7 +183,8 @@ absl::Status PrintInWords(const v1::GetFindingResponse& found, const Case& small
                 {"Hits", absl::StrCat(finding.hits(), ", from ", When(finding.first_seen()), " to ",
                                       When(finding.last_seen()))},
                 {"Verdict", VerdictName(finding.verdict())},
-                {"Detail", finding.detail()}};
+                {"Detail", finding.detail()},
+                {"Session", ToString(smallest.session)}};
   std::erase_if(facts, [](const auto& row) { return row[1].empty(); });
   for (const auto& [label, sentence] : ExplanationText(finding)) facts.push_back({label, sentence});
   PrintTable(facts);
@@ -218,6 +217,7 @@ absl::StatusOr<int> ShowFinding(const CommonFlags& common, const ShowFlags& flag
   ABSL_ASSIGN_OR_RETURN(const ServerConnection connection, ServerConnection::OpenExisting(common));
   v1::GetFindingRequest request;
   request.set_id(ToUtf8(flags.id));
+  request.set_recipes(true);
   ABSL_ASSIGN_OR_RETURN(const auto found, connection.Call(&v1::Triage::Stub::GetFinding, request));
   ABSL_ASSIGN_OR_RETURN(const Case smallest, FromProto(found.examples(0)));
   if (flags.print_case) {

@@ -1,13 +1,16 @@
 // `opdiff submit`: says whether a reported divergence is rounding, a known finding or a new one.
+#include <algorithm>
 #include <iostream>
 
 #include "checker/verdict.h"
 #include "cli/arrays.h"
+#include "cli/case_batches.h"
 #include "cli/case_flags.h"
 #include "cli/output/output.h"
 #include "cli/output/progress.h"
 #include "cli/output/verdicts.h"
 #include "corpus/load.h"
+#include "service/rpc/file_cases.h"
 #include "worker/server_connection.h"
 
 namespace opdiff::cli {
@@ -70,11 +73,29 @@ absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags) 
     std::cerr << Printable(absl::StrCat(place, ": ", status.message())) << "\n";
     bad_input |= !absl::IsUnimplemented(status);
   };
+  CaseBatch batch(common, /*most_cases=*/1);
+  const auto send = [&](const std::string& path) -> absl::Status {
+    const std::vector<Case> cases = batch.Take();
+    if (cases.empty()) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const auto response, connection.Submit(request, cases));
+    progress.Clear();
+    for (int i = 0; i < std::min<int64_t>(std::ssize(cases), response.reports_size()); ++i) {
+      for (const Answer& answer : response.reports(i).answers()) {
+        Print(path, cases[i].name, answer, common.json);
+        const v1::Verdict verdict = answer.judgement().verdict();
+        bad_input |= verdict == v1::VERDICT_INVALID;
+        any |= verdict == v1::VERDICT_PASS || answer.has_finding() ||
+               IsFailure(static_cast<Verdict>(verdict));
+      }
+    }
+    return absl::OkStatus();
+  };
   for (const std::string& argument : flags.paths) {
     for (const std::string& path : ExpandPath(argument)) {
       LoadedFile file = LoadPath(path, options);
       if (file.foreign && path != argument) continue;
       if (!file.status.ok()) refuse(path, Invalid(file.status.message()));
+      request.set_sessions(PrepareSessions(file));
       for (LoadedCase& loaded : file.cases) {
         const absl::Status status =
             loaded.value.ok() ? Record(seen, *loaded.value) : loaded.value.status();
@@ -82,16 +103,11 @@ absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags) 
           refuse(absl::StrCat(path, ": ", loaded.name), status);
           continue;
         }
-        ABSL_ASSIGN_OR_RETURN(const auto response, connection.Submit(request, {&*loaded.value, 1}));
-        progress.Clear();
-        for (const Answer& answer : response.reports(0).answers()) {
-          Print(path, loaded.name, answer, common.json);
-          const v1::Verdict verdict = answer.judgement().verdict();
-          bad_input |= verdict == v1::VERDICT_INVALID;
-          any |= verdict == v1::VERDICT_PASS || answer.has_finding() ||
-                 IsFailure(static_cast<Verdict>(verdict));
-        }
+        loaded.value->name = loaded.name;
+        if (!batch.HasRoomFor(*loaded.value)) ABSL_RETURN_IF_ERROR(send(path));
+        batch.Add(*std::move(loaded.value));
       }
+      ABSL_RETURN_IF_ERROR(send(path));
     }
   }
   if (!any && !bad_input) std::cerr << "nothing could be judged\n";

@@ -7,7 +7,7 @@
 namespace opdiff {
 namespace {
 
-std::set<std::string> SymbolsOf(const std::vector<DeclaredInput>& inputs) {
+std::set<std::string> SymbolNames(const std::vector<DeclaredInput>& inputs) {
   std::set<std::string> symbols;
   for (const DeclaredInput& input : inputs) {
     if (!input.dims) continue;
@@ -21,7 +21,7 @@ std::set<std::string> SymbolsOf(const std::vector<DeclaredInput>& inputs) {
 
 absl::Status FixDims(const std::map<std::string, int64_t>& dims, Draft& draft) {
   if (dims.empty()) return absl::OkStatus();
-  const std::set<std::string> symbols = SymbolsOf(draft.declared);
+  const std::set<std::string> symbols = SymbolNames(draft.declared);
   const std::string listed = symbols.empty()
                                  ? "the inputs have no symbolic dims"
                                  : "the symbolic dims are: " + absl::StrJoin(symbols, ", ");

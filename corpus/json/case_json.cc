@@ -2,13 +2,18 @@
 
 #include <climits>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/functional/function_ref.h"
 #include "absl/functional/overload.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/limits.h"
+#include "core/recipe.h"
 #include "corpus/dialects.h"
 #include "corpus/file.h"
 #include "corpus/json/attribute.h"
@@ -55,14 +60,48 @@ std::string Number(T value) {
   return ElementJson(scalar, 0, /*nan_bits=*/true);
 }
 
-std::string WriteTensor(const Tensor& tensor, Items members = {}) {
+std::string Elements(const Tensor& tensor) {
   Items data;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     data.push_back(ElementJson(tensor, i, /*nan_bits=*/true));
   }
+  return Enclose("[]", data, /*fill=*/true);
+}
+
+std::string WriteRecipe(const Recipe& recipe) {
+  // As a number, the seed would lose its low bits in JavaScript and in jq.
+  return Enclose("{}", {Member("values", Elements(recipe.values)),
+                        Member("seed", Text(absl::StrCat(recipe.seed))),
+                        Member("spacing", absl::StrCat(recipe.spacing))});
+}
+
+std::string WriteTensor(const Tensor& tensor, Items members = {}, const Recipe* recipe = nullptr) {
   members.push_back(Member("dtype", Text(Name(tensor.dtype()))));
   members.push_back(Member("dims", Ints(tensor.dims())));
-  members.push_back(Member("data", Enclose("[]", data, /*fill=*/true)));
+  members.push_back(recipe != nullptr ? Member("recipe", WriteRecipe(*recipe))
+                                      : Member("data", Elements(tensor)));
+  return Enclose("{}", members);
+}
+
+// An input, a constant or a feed's tensor of the case itself, and not of a body.
+std::string WriteCaseLeaf(const NamedTensor& leaf) {
+  return WriteTensor(leaf.tensor, {Member("name", Text(leaf.name))}, leaf.tensor.recipe());
+}
+
+std::string WriteFeed(const Feed& feed) {
+  return Enclose("{}", {Member("inputs", List(feed, WriteCaseLeaf))});
+}
+
+std::string WriteSession(const Session& session) {
+  Items members;
+  if (session.threads > 1) members.push_back(Member("threads", absl::StrCat(session.threads)));
+  if (session.reuse_memory) members.push_back(Member("reuse_memory", "true"));
+  Items symbols;
+  for (const auto& [input, axes] : session.symbols) symbols.push_back(Member(input, Texts(axes)));
+  if (!symbols.empty()) members.push_back(Member("symbols", Enclose("{}", symbols)));
+  if (!session.earlier_feeds.empty()) {
+    members.push_back(Member("earlier_feeds", List(session.earlier_feeds, WriteFeed)));
+  }
   return Enclose("{}", members);
 }
 
@@ -188,9 +227,8 @@ absl::StatusOr<NamedTensor> ReadLeaf(const Json& json) {
   return NamedTensor{std::move(leaf.name), *std::move(leaf.recorded)};
 }
 
-template <typename T>
-absl::StatusOr<std::vector<T>> ReadList(const Json& list, std::string_view what,
-                                        absl::StatusOr<T> (*read)(const Json&)) {
+template <typename Read, typename T = std::invoke_result_t<Read, const Json&>::value_type>
+absl::StatusOr<std::vector<T>> ReadList(const Json& list, std::string_view what, Read read) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<Json> items, list.Objects());
   std::vector<T> values;
   for (const Json& item : items) {
@@ -198,6 +236,72 @@ absl::StatusOr<std::vector<T>> ReadList(const Json& list, std::string_view what,
     values.push_back(std::move(value));
   }
   return values;
+}
+
+absl::StatusOr<uint64_t> ReadSeed(const Json& json) {
+  if (uint64_t seed = 0; json.is_string() && absl::SimpleAtoi(*json.String(), &seed)) return seed;
+  const absl::StatusOr<Int128> seed = json.WideInt();
+  if (seed.ok() && *seed >= 0) return static_cast<uint64_t>(*seed);
+  return json.Expected("a whole number from 0 to 2^64 - 1, or a string of its digits");
+}
+
+absl::StatusOr<Recipe> ReadRecipe(const Json& json, DType dtype) {
+  ABSL_RETURN_IF_ERROR(CheckKeys(json, {"values", "seed", "spacing"}));
+  const Json values = json["values"];
+  if (!values.is_list()) return values.Expected("a list");
+  Recipe recipe;
+  ABSL_ASSIGN_OR_RETURN(recipe.values,
+                        ReadElements(values, {dtype, {static_cast<int64_t>(values.size())}}));
+  ABSL_ASSIGN_OR_RETURN(recipe.seed, ReadSeed(json["seed"]));
+  ABSL_ASSIGN_OR_RETURN(recipe.spacing, json["spacing"].Int(1));
+  ABSL_RETURN_IF_ERROR(CheckRecipe(recipe));
+  return recipe;
+}
+
+// Counts the elements of a recipe against a limit, before they are allocated.
+using Charge = absl::FunctionRef<absl::Status(int64_t)>;
+
+absl::StatusOr<NamedTensor> ReadCaseLeaf(const Json& json, Charge charge) {
+  ABSL_RETURN_IF_ERROR(CheckKeys(json, {"name", "dtype", "dims", "data", "recipe"}));
+  if (!json.Has("recipe")) return ReadLeaf(json);
+  if (json.Has("data")) return Invalid("it has both 'data' and 'recipe'; expected one of them");
+  ABSL_ASSIGN_OR_RETURN(std::string name, ReadText(json["name"]));
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, ReadDType(json["dtype"]));
+  if (!json["dims"].present()) return json["dims"].Expected("a list");
+  ABSL_ASSIGN_OR_RETURN(Dims dims, json["dims"].Ints());
+  ABSL_RETURN_IF_ERROR(CheckDims(dims));
+  ABSL_ASSIGN_OR_RETURN(Recipe recipe, At("recipe", ReadRecipe(json["recipe"], dtype)));
+  ABSL_RETURN_IF_ERROR(charge(ElementCount(dims)));
+  return NamedTensor{std::move(name), Tensor::FromRecipe(std::move(dims), std::move(recipe))};
+}
+
+absl::StatusOr<Feed> ReadCaseLeaves(const Json& list, std::string_view what, Charge charge) {
+  return ReadList(list, what, [&](const Json& item) { return ReadCaseLeaf(item, charge); });
+}
+
+absl::StatusOr<Session> ReadSession(const Json& json, Charge charge) {
+  ABSL_RETURN_IF_ERROR(CheckKeys(json, {"threads", "reuse_memory", "symbols", "earlier_feeds"}));
+  const int64_t threads = json["threads"].Int(1).value_or(0);
+  if (threads < 1 || threads > kMaxThreads) {
+    return json["threads"].Expected(absl::StrCat("1 to ", kMaxThreads));
+  }
+  Session session{.threads = static_cast<int>(threads)};
+  ABSL_ASSIGN_OR_RETURN(session.reuse_memory, json["reuse_memory"].Bool(false));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string_view> inputs, json["symbols"].Keys());
+  for (const std::string_view input : inputs) {
+    ABSL_ASSIGN_OR_RETURN(session.symbols[Decode(input)],
+                          At("symbols", ReadTexts(json["symbols"][input])));
+  }
+  const Json feeds = json["earlier_feeds"];
+  if (feeds.size() > kMaxEarlierFeeds) {
+    return TooLarge(feeds.size(), " earlier feeds are past the limit of ", kMaxEarlierFeeds);
+  }
+  const auto read_feed = [&](const Json& feed) -> absl::StatusOr<Feed> {
+    ABSL_RETURN_IF_ERROR(CheckKeys(feed, {"inputs"}));
+    return ReadCaseLeaves(feed["inputs"], "input", charge);
+  };
+  ABSL_ASSIGN_OR_RETURN(session.earlier_feeds, ReadList(feeds, "earlier feed", read_feed));
+  return session;
 }
 
 absl::StatusOr<ValueInfo> ReadDeclaration(const Json& json) {
@@ -317,15 +421,17 @@ absl::Status CheckVersion(const Json& root) {
                      kCaseJsonVersion, "; use a newer opdiff");
 }
 
-absl::StatusOr<Case> ReadCase(const Json& root) {
-  ABSL_RETURN_IF_ERROR(CheckKeys(root, {"opdiff_case", "name", "notes", "opsets", "inputs",
-                                        "constants", "nodes", "outputs", "recorded_tolerance"}));
+absl::StatusOr<Case> ReadCase(const Json& root, Charge charge) {
+  ABSL_RETURN_IF_ERROR(
+      CheckKeys(root, {"opdiff_case", "name", "notes", "opsets", "inputs", "constants", "nodes",
+                       "outputs", "recorded_tolerance", "session"}));
   Case c;
   ABSL_ASSIGN_OR_RETURN(c.name, ReadText(root["name"], ""));
   ABSL_ASSIGN_OR_RETURN(c.notes, ReadTexts(root["notes"]));
   ABSL_ASSIGN_OR_RETURN(c.opsets, ReadOpsets(root["opsets"]));
-  ABSL_ASSIGN_OR_RETURN(c.inputs, ReadList(root["inputs"], "input", ReadLeaf));
-  ABSL_ASSIGN_OR_RETURN(c.constants, ReadList(root["constants"], "constant", ReadLeaf));
+  ABSL_ASSIGN_OR_RETURN(c.inputs, ReadCaseLeaves(root["inputs"], "input", charge));
+  ABSL_ASSIGN_OR_RETURN(c.constants, ReadCaseLeaves(root["constants"], "constant", charge));
+  ABSL_ASSIGN_OR_RETURN(c.session, At("session", ReadSession(root["session"], charge)));
   ABSL_ASSIGN_OR_RETURN(c.nodes, ReadList(root["nodes"], "node", ReadNode));
   ABSL_ASSIGN_OR_RETURN(c.outputs, ReadList(root["outputs"], "output", ReadOutput));
   ABSL_ASSIGN_OR_RETURN(c.recorded_tolerance,
@@ -344,8 +450,10 @@ std::string WriteCaseJson(const Case& c) {
     opsets.push_back(Member(domain, absl::StrCat(version)));
   }
   members.push_back(Member("opsets", Enclose("{}", opsets)));
-  members.push_back(Member("inputs", List(c.inputs, WriteLeaf)));
-  if (!c.constants.empty()) members.push_back(Member("constants", List(c.constants, WriteLeaf)));
+  members.push_back(Member("inputs", List(c.inputs, WriteCaseLeaf)));
+  if (!c.constants.empty()) {
+    members.push_back(Member("constants", List(c.constants, WriteCaseLeaf)));
+  }
   members.push_back(Member("nodes", List(c.nodes, WriteNode)));
   members.push_back(Member("outputs", List(c.outputs, WriteOutput)));
   if (const Tolerance& tolerance = c.recorded_tolerance; tolerance != Tolerance{}) {
@@ -353,6 +461,7 @@ std::string WriteCaseJson(const Case& c) {
                              Enclose("{}", {Member("absolute", Number(tolerance.absolute)),
                                             Member("relative", Number(tolerance.relative))})));
   }
+  if (c.session != Session()) members.push_back(Member("session", WriteSession(c.session)));
   return Enclose("{}", members) + "\n";
 }
 
@@ -361,15 +470,21 @@ absl::StatusOr<Case> ReadCaseJson(std::string_view text) {
   ABSL_ASSIGN_OR_RETURN(const JsonDocument document, JsonDocument::Parse(text));
   ABSL_RETURN_IF_ERROR(document.unique_keys());
   ABSL_RETURN_IF_ERROR(CheckVersion(document.root()));
-  return ReadCase(document.root());
+  int64_t total = 0;
+  return ReadCase(document.root(), [&](int64_t elements) {
+    if ((total += elements) <= kMaxCaseElements) return absl::OkStatus();
+    return TooLarge("the case's recipes are past the limit of ", kMaxCaseElements, " elements");
+  });
 }
 
 absl::Status ReadOpdiff(const Json& root, Reading& reading) {
   ABSL_RETURN_IF_ERROR(CheckVersion(root));
   const std::string name = ReadText(root["name"]).value_or("");
-  absl::StatusOr<Case> c = ReadCase(root);
-  reading.Add(name.empty() ? "case" : name,
-              c.ok() ? absl::StatusOr<Draft>(Draft{.value = *std::move(c)}) : c.status());
+  absl::StatusOr<Case> c =
+      ReadCase(root, [&](int64_t elements) { return reading.Charge(elements); });
+  absl::StatusOr<Draft> draft = c.ok() ? absl::StatusOr<Draft>(Draft{*std::move(c)}) : c.status();
+  if (draft.ok()) draft->states_session = root["session"].present();
+  reading.Add(name.empty() ? "case" : name, std::move(draft));
   return absl::OkStatus();
 }
 

@@ -58,7 +58,7 @@ std::string NumberTypeNames(std::string_view text) {
 }
 
 absl::StatusOr<Draft> DraftWithoutData(const onnx::ModelProto& model, const TensorReader& weights) {
-  Draft draft{.repair = true};
+  Draft draft{.repair = true, .loads_open_dims = true};
   ABSL_ASSIGN_OR_RETURN(draft.value, ImportGraph(model, weights));
   ABSL_ASSIGN_OR_RETURN(draft.declared, DeclaredInputs(model));
   for (const auto* values : {&model.graph().output(), &model.graph().value_info()}) {

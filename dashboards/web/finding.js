@@ -27,7 +27,10 @@ function summary({ finding: f, versionSummary }) {
 const leaves = (c) => h("div", { class: "tensors" },
   c.leaves.map((leaf) => tensorView(leaf, leaf.name, leaf.constant ? " constant" : "")));
 
-const listing = (c) => disclosure("Listing", h("pre", {}, c.listing));
+const listing = (c) => [
+  c.session && h("p", {}, h("strong", {}, "Session: "), c.session),
+  disclosure("Listing", h("pre", {}, c.listing)),
+];
 
 const opsets = (c) =>
   Object.entries(c.opsets).map(([domain, version]) => `${domain || "opset"} ${version}`).join(", ");

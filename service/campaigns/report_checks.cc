@@ -6,6 +6,8 @@
 #include "absl/strings/match.h"
 #include "backends/names.h"
 #include "checker/verdict.h"
+#include "core/limits.h"
+#include "service/findings/case_data.h"
 #include "service/storage/state.h"
 #include "triage/shrink/probe.h"
 
@@ -17,6 +19,8 @@ constexpr int64_t kMaxCount = int64_t{1} << 40;
 constexpr size_t kMaxReporterBytes = 200;
 constexpr size_t kMaxNameBytes = 4 << 10;
 constexpr size_t kMaxTextBytes = 1 << 20;
+// Filing expands the recipes of each example, at a few nanoseconds an element.
+constexpr int64_t kMaxRecipeElements = int64_t{1} << 32;
 
 // Remembers the first field that is wrong.
 class Fields {
@@ -93,7 +97,11 @@ absl::Status CheckReport(const v1::ReportRequest& report) {
     fields.Count("tallies.failing", tally.failing(), tally.cases());
   }
   for (const auto& [id, count] : report.hits()) fields.Count("hits", count);
+  int64_t recipe_elements = 0;
   for (const v1::Failure& failure : report.failures()) {
+    recipe_elements += RecipeElements(failure.example());
+    fields.Count("the size of the recipes in failures.finding.explanation.passing_case",
+                 RecipeElements(failure.finding().explanation().passing_case()), kMaxCaseElements);
     fields.Finding("failures.finding", failure.finding());
     fields.Trigger("failures.trigger", failure.trigger());
     for (const v1::Failure::Version& other : failure.other_versions()) {
@@ -104,7 +112,9 @@ absl::Status CheckReport(const v1::ReportRequest& report) {
   for (const v1::StoredFinding& stored : report.accepted()) {
     fields.Finding("accepted.finding", stored.finding());
     for (const v1::Trigger& one : stored.triggers()) fields.Trigger("accepted.triggers", one);
+    for (const auto& one : stored.examples()) recipe_elements += RecipeElements(one.case_());
   }
+  fields.Count("the size of the examples' recipes", recipe_elements, kMaxRecipeElements);
   return fields.status();
 }
 

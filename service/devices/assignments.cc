@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "checker/oracle.h"
 #include "fuzzers/generate/generator.h"
 #include "ops/draw/case_builder.h"
+#include "service/findings/case_data.h"
 #include "wire/messages.h"
 
 namespace opdiff {
@@ -50,7 +52,13 @@ absl::Status NothingSupported() {
 
 }  // namespace
 
-absl::StatusOr<v1::Assignment> Assign(const Description& device, const Case& c) {
+Case ForDevice(Case c) {
+  c.session = {};
+  return WithoutRecipes(std::move(c));
+}
+
+absl::StatusOr<v1::Assignment> Assign(const Description& device, const Case& subject) {
+  const Case c = ForDevice(subject);
   v1::Assignment assignment;
   ABSL_ASSIGN_OR_RETURN(*assignment.mutable_model(), device.Export(c));
   *assignment.mutable_case_() = ToProto(c);

@@ -11,6 +11,7 @@
 #include "service/devices/assignments.h"
 #include "service/devices/device_shrinker.h"
 #include "service/devices/provisional.h"
+#include "service/findings/case_data.h"
 #include "service/findings/findings.h"
 #include "service/findings/lifecycle.h"
 #include "service/rpc/case_admission.h"
@@ -108,6 +109,9 @@ class Intake {
 
   absl::Status Take(Trial trial, v1::Judgement& judgement, Place& place) {
     absl::StatusOr<Oracle> oracle = Admit(trial.case_());
+    if (trial.case_().has_session() || RecipeElements(trial.case_()) > 0) {
+      oracle = Invalid("the case has a session or a recipe; expected an assignment, unchanged");
+    }
     if (!oracle.ok()) {
       judgement = InvalidCase(oracle.status());
       return absl::OkStatus();

@@ -43,13 +43,13 @@ class Replay final : public Backend {
   }
 
   const Evidence::Answer* Find(const Case& c) const {
-    const auto found = evidence_.answers.find(Digest(ToProto(c)));
+    const auto found = evidence_.answers.find(Digest(ToProto(ForDevice(c))));
     return found == evidence_.answers.end() ? nullptr : &found->second;
   }
 
   // Has no effect on a case that is answered, or that cannot be sent.
   void Want(const Case& c) {
-    const int64_t digest = Digest(ToProto(c));
+    const int64_t digest = Digest(ToProto(ForDevice(c)));
     if (bytes_ >= kStepBytes || evidence_.answers.contains(digest) ||
         !seen_.insert(digest).second) {
       return;

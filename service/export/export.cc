@@ -32,12 +32,12 @@ ExportOptions OptionsFor(BackendPool& pool, const Oracle& oracle, Exhibit& exhib
     exhibit.remarks.emplace_back(
         "The backend could not be asked which opsets and operators it reads, so the model is "
         "standard ONNX at the case's own opset.");
-    return {};
+    return {.sessions = kEverySessionAbility};
   }
   auto* external = dynamic_cast<ExternalBackend*>(*backend);
   if (external == nullptr) {
     // A backend in this process is given the case as it is.
-    ExportOptions unlowered;
+    ExportOptions unlowered{.sessions = (*backend)->info().sessions};
     for (const Node* node : WithNestedNodes(oracle.subject().nodes)) {
       unlowered.native[{node->domain, node->op}] = kEveryType;
     }
@@ -46,7 +46,10 @@ ExportOptions OptionsFor(BackendPool& pool, const Oracle& oracle, Exhibit& exhib
   const ExportOptions& given = external->export_options();
   ExportOptions typed = given;
   typed.typed_outputs = true;
-  if (given.typed_outputs || Fails(*external, typed, oracle, exhibit.finding) ||
+  // One run of each form says nothing of a flaky failure.
+  const v1::Explanation& why = exhibit.finding.explanation();
+  if (given.typed_outputs || why.failed_runs() < why.runs() ||
+      Fails(*external, typed, oracle, exhibit.finding) ||
       !Fails(*external, given, oracle, exhibit.finding)) {
     return typed;
   }
@@ -108,8 +111,9 @@ absl::StatusOr<Exhibit> Prepare(BackendPool& pool, const v1::GetFindingResponse&
   ABSL_ASSIGN_OR_RETURN(exhibit.smallest, FromProto(found.examples(0)));
   const Oracle oracle(exhibit.smallest);
   ABSL_RETURN_IF_ERROR(FindExpected(oracle, exhibit));
-  ABSL_ASSIGN_OR_RETURN(exhibit.model,
-                        ExportOnnx(exhibit.smallest, OptionsFor(pool, oracle, exhibit)));
+  ABSL_ASSIGN_OR_RETURN(
+      exhibit.model,
+      ExportOnnx(oracle.subject(), OptionsFor(pool, oracle, exhibit), &exhibit.smallest.session));
   const auto same_op = [](const Node& node, const onnx::NodeProto& exported) {
     return node.domain == exported.domain() &&
            (node.op == exported.op_type() || node.domain == kLocalDomain);

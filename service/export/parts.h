@@ -22,6 +22,7 @@ struct Exhibit {
   enum class Basis : uint8_t { kNone, kSpecification, kOtherOutputs };
 
   v1::Finding finding;
+  // Its session is the part that `model` can be run in.
   Case smallest;
   onnx::ModelProto model;
   // One for each output, unless there is no basis.

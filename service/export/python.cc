@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "core/recipe.h"
 #include "wire/messages.h"
 #include "wire/onnx_import.h"
 
@@ -88,8 +89,11 @@ std::string WrappedList(const std::vector<std::string>& items, int indent) {
   return absl::StrCat("[", margin, absl::StrJoin(lines, "," + margin), "]");
 }
 
-absl::StatusOr<std::string> TensorProto(const onnx::TensorProto& proto) {
-  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, ImportTensor(proto));
+absl::StatusOr<std::string> TensorProto(const onnx::TensorProto& proto,
+                                        const std::vector<NamedTensor>& leaves = {}) {
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, ImportTensor(proto));
+  const auto same = std::ranges::find(leaves, tensor, &NamedTensor::tensor);
+  if (same != leaves.end()) tensor = same->tensor;
   ABSL_ASSIGN_OR_RETURN(const std::string array, Array(tensor, 8));
   return absl::StrCat("numpy_helper.from_array(", array,
                       proto.has_name() ? ", " + String(proto.name()) : "", ")");
@@ -249,6 +253,11 @@ std::string String(std::string_view text) {
 
 absl::StatusOr<std::string> Array(const Tensor& tensor, int indent) {
   const bool uniform = IsUniform(tensor);
+  if (const Recipe* recipe = tensor.recipe(); recipe != nullptr && !uniform) {
+    ABSL_ASSIGN_OR_RETURN(const std::string values, Array(recipe->values, indent));
+    return absl::StrCat("recipe(", List(tensor.dims(), std::identity()), ", ", values,
+                        ", seed=", recipe->seed, ", spacing=", recipe->spacing, ")");
+  }
   const int64_t listed = uniform ? 1 : tensor.size();
   if (listed > kMaxListedElements) return TooLarge(listed, " elements to list");
   const bool as_bits = HasOddNan(tensor);
@@ -261,7 +270,8 @@ absl::StatusOr<std::string> Array(const Tensor& tensor, int indent) {
                       uniform ? items[0] : WrappedList(items, indent), ")");
 }
 
-absl::StatusOr<std::string> Model(const onnx::ModelProto& model) {
+absl::StatusOr<std::string> Model(const onnx::ModelProto& model,
+                                  const std::vector<NamedTensor>& leaves) {
   const onnx::GraphProto& graph = model.graph();
   std::vector<std::string> nodes;
   std::string later;
@@ -271,7 +281,7 @@ absl::StatusOr<std::string> Model(const onnx::ModelProto& model) {
   }
   std::vector<std::string> constants;
   for (const onnx::TensorProto& constant : graph.initializer()) {
-    ABSL_ASSIGN_OR_RETURN(constants.emplace_back(), TensorProto(constant));
+    ABSL_ASSIGN_OR_RETURN(constants.emplace_back(), TensorProto(constant, leaves));
   }
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;

@@ -10,6 +10,7 @@
 #include "re2/re2.h"
 #include "service/export/markdown.h"
 #include "service/export/parts.h"
+#include "service/findings/case_listing.h"
 #include "service/findings/explanation_text.h"
 #include "wire/messages.h"
 
@@ -94,7 +95,7 @@ std::string Expected(const Exhibit& exhibit) {
 }
 
 std::string Model(const Exhibit& exhibit) {
-  std::string text = "## The model\n\n" + Quote(ToString(exhibit.smallest));
+  std::string text = "## The model\n\n" + Quote(CaseListing(exhibit.smallest));
   for (const std::string& remark : exhibit.remarks) absl::StrAppend(&text, remark, "\n\n");
   if (!exhibit.smallest.notes.empty()) {
     absl::StrAppend(&text, "Notes on the case:\n\n",
@@ -113,7 +114,7 @@ std::string Conditions(const v1::Finding& finding) {
   if (!finding.explanation().has_passing_case()) return text;
   if (const absl::StatusOr<Case> passing = FromProto(finding.explanation().passing_case());
       passing.ok()) {
-    absl::StrAppend(&text, "The nearest model that is right:\n\n", Quote(ToString(*passing)));
+    absl::StrAppend(&text, "The nearest model that is right:\n\n", Quote(CaseListing(*passing)));
   }
   return text;
 }
@@ -122,14 +123,21 @@ std::string Reproduction(const Exhibit& exhibit, const Script& script) {
   static const LazyRE2 kRelease = {R"(\d+(\.\d+)*)"};
   const std::string& version = exhibit.finding.backend_version();
   std::string text = "## To reproduce\n\n";
+  const Session& session = exhibit.smallest.session;
   std::string packages = "onnx numpy";
   if (exhibit.on_onnx_runtime()) {
     absl::StrAppend(&packages, " onnxruntime",
                     RE2::FullMatch(version, *kRelease) ? "==" + version : "");
-    absl::StrAppend(&text, "It was seen with the CPU execution provider on one thread, at ",
+    absl::StrAppend(&text, "It was seen with the CPU execution provider",
+                    session.threads == 1 ? " on one thread" : "", ", at ",
                     exhibit.unoptimized() ? "`ORT_DISABLE_ALL`" : "`ORT_ENABLE_ALL`", ". ");
   } else {
     text += "First point the function `run(model, inputs)` of the script at your runtime. ";
+  }
+  if (session != Session()) absl::StrAppend(&text, "The session had ", ToString(session), ". ");
+  if (!session.earlier_feeds.empty()) {
+    absl::StrAppend(&text, "The data sets are its feeds, in order, and `test_data_set_",
+                    session.earlier_feeds.size(), "` is the one that fails. ");
   }
   absl::StrAppend(&text, "The script exits with 1 while the failure shows, and 0 once it is gone. ",
                   script.needs_files

@@ -54,6 +54,21 @@ constexpr char kFromBitsFunction[] = R"(def from_bits(dtype, shape, bits):
 
 
 )";
+constexpr char kRecipeFunction[] = R"(def recipe(shape, values, seed, spacing):
+    """Picks one element in `spacing` from values[1:-1], by SplitMix64. The others are values[0],
+    and the last is values[-1]."""
+    u64 = np.uint64
+    z = u64(seed) + np.arange(1, math.prod(shape) + 1, dtype=u64) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    z ^= z >> u64(31)
+    picks = 1 + (((z & u64(0xFFFFFFFF)) * u64(len(values) - 2)) >> u64(32)).astype(np.int64)
+    picks[((z >> u64(32)) * u64(spacing)) >> u64(32) != 0] = 0
+    picks[-1] = len(values) - 1
+    return values[picks].reshape(shape)
+
+
+)";
 constexpr char kLoadFunction[] = R"(HERE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -62,6 +77,9 @@ def load(path):
 
 
 )";
+
+// The runs of a failure that may not show in each.
+constexpr int kFlakyRuns = 5000;
 
 // Leaves the report, which quotes the script, within the 65,536 characters of a GitHub issue.
 constexpr size_t kMaxSpelledBytes = 32'000;
@@ -96,21 +114,44 @@ std::vector<std::pair<std::string, Tensor>> Limits(const Bounded& expected) {
 using Source =
     absl::FunctionRef<absl::StatusOr<std::string>(const Tensor&, const std::string& path)>;
 
-// The statements that define `inputs` and `expected`.
-absl::StatusOr<std::string> Data(const Exhibit& exhibit, Source source) {
+// A dict of arrays, whose lines after the first are indented by `margin`.
+absl::StatusOr<std::string> FeedDict(const Exhibit& exhibit, const Feed& feed, size_t set,
+                                     std::string_view margin, Source source) {
   const onnx::GraphProto& graph = exhibit.model.graph();
-  std::string text = "inputs = {\n";
+  std::string text = "{\n";
   for (int i = 0; i < graph.input_size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(const std::string array,
-                          source(exhibit.smallest.inputs[i].tensor, DataSetPath("input", i)));
-    absl::StrAppend(&text, "    ", python::String(graph.input(i).name()), ": ", array, ",\n");
+                          source(feed[i].tensor, DataSetPath("input", i, set)));
+    absl::StrAppend(&text, margin, "    ", python::String(graph.input(i).name()), ": ", array,
+                    ",\n");
   }
-  text += "}\n";
+  return absl::StrCat(text, margin, "}");
+}
+
+// The statements that define `inputs`, `expected` and any `earlier_feeds`.
+absl::StatusOr<std::string> Data(const Exhibit& exhibit, Source source) {
+  const Case& c = exhibit.smallest;
+  const std::vector<Feed>& earlier = c.session.earlier_feeds;
+  ABSL_ASSIGN_OR_RETURN(const std::string inputs,
+                        FeedDict(exhibit, c.inputs, earlier.size(), "", source));
+  std::string text = absl::StrCat("inputs = ", inputs, "\n");
+  if (!earlier.empty()) {
+    text += "earlier_feeds = [  # Run first, in this order, on the same loaded model.\n";
+    for (size_t set = 0; set < earlier.size(); ++set) {
+      std::string feed = "inputs";
+      if (earlier[set] != c.inputs) {
+        ABSL_ASSIGN_OR_RETURN(feed, FeedDict(exhibit, earlier[set], set, "    ", source));
+      }
+      absl::StrAppend(&text, "    ", feed, ",\n");
+    }
+    text += "]\n";
+  }
   if (exhibit.expected.empty()) return text + "expected = None  # No answer is compared.\n";
   text += "expected = [\n";
   for (size_t i = 0; i < exhibit.expected.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(const std::string answer,
-                          source(exhibit.expected[i].nominal(), DataSetPath("output", i)));
+    ABSL_ASSIGN_OR_RETURN(
+        const std::string answer,
+        source(exhibit.expected[i].nominal(), DataSetPath("output", i, earlier.size())));
     absl::StrAppend(&text, "    legal(", answer);
     for (const auto& [name, limit] : Limits(exhibit.expected[i])) {
       ABSL_ASSIGN_OR_RETURN(const std::string array,
@@ -123,7 +164,8 @@ absl::StatusOr<std::string> Data(const Exhibit& exhibit, Source source) {
 }
 
 absl::StatusOr<std::string> SpelledOut(const Exhibit& exhibit) {
-  ABSL_ASSIGN_OR_RETURN(const std::string model, python::Model(exhibit.model));
+  ABSL_ASSIGN_OR_RETURN(const std::string model,
+                        python::Model(exhibit.model, exhibit.smallest.constants));
   ABSL_ASSIGN_OR_RETURN(const std::string data,
                         Data(exhibit, [](const Tensor& tensor, const std::string&) {
                           return python::Array(tensor, 12);
@@ -131,7 +173,8 @@ absl::StatusOr<std::string> SpelledOut(const Exhibit& exhibit) {
   const std::string text = model + data;
   if (text.size() > kMaxSpelledBytes) return TooLarge(text.size(), " bytes of Python");
   return absl::StrCat(kTensorFunction,
-                      absl::StrContains(text, "from_bits(") ? kFromBitsFunction : "", text);
+                      absl::StrContains(text, "from_bits(") ? kFromBitsFunction : "",
+                      absl::StrContains(text, "recipe(") ? kRecipeFunction : "", text);
 }
 
 absl::StatusOr<std::string> FromFiles(const Exhibit& exhibit, Script& script) {
@@ -154,14 +197,46 @@ bool PassesTypesThatNumpyLacks(const Exhibit& exhibit) {
   return std::ranges::any_of(graph.input(), has_it) || std::ranges::any_of(graph.output(), has_it);
 }
 
+std::string OrtCall(const Exhibit& exhibit) {
+  const std::string call = PassesTypesThatNumpyLacks(exhibit) ? kOrtCallWithBytes : kOrtCall;
+  if (exhibit.smallest.session.earlier_feeds.empty()) return call;
+  return absl::StrCat("\n    def call(inputs):\n    ",
+                      absl::StrReplaceAll(call, {{"\n", "\n    "}}),
+                      R"(
+
+    for feed in earlier_feeds:
+        with contextlib.suppress(Exception):
+            call(feed)
+    return call(inputs))");
+}
+
+// What the user's `run` must set up.
+std::string SessionNote(const Session& session) {
+  if (session == Session()) return "";
+  return absl::StrCat("    # It failed in a session with ", ToString(session), ".\n",
+                      session.earlier_feeds.empty()
+                          ? ""
+                          : "    # Load the model once, and run each of `earlier_feeds` first.\n");
+}
+
+int Runs(const Exhibit& exhibit) {
+  const v1::Explanation& why = exhibit.finding.explanation();
+  return exhibit.smallest.session.threads > 1 || why.failed_runs() < why.runs() ? kFlakyRuns : 1;
+}
+
 std::string Runner(const Exhibit& exhibit) {
-  if (!exhibit.on_onnx_runtime()) return kRunOther;
+  const Session& session = exhibit.smallest.session;
+  if (!exhibit.on_onnx_runtime()) {
+    return absl::StrReplaceAll(kRunOther, {{"@SESSION@", SessionNote(session)}});
+  }
   const std::string& needs = exhibit.finding.explanation().optimization();
   const bool right_without = !exhibit.unoptimized() && !needs.empty() && needs != "none";
   return absl::StrReplaceAll(
       kRunOrt, {{"@LEVEL@", exhibit.unoptimized() ? "ORT_DISABLE_ALL" : "ORT_ENABLE_ALL"},
                 {"@CONTROL@", right_without ? "[\"ORT_DISABLE_ALL\"]" : "None"},
-                {"@CALL@", PassesTypesThatNumpyLacks(exhibit) ? kOrtCallWithBytes : kOrtCall}});
+                {"@THREADS@", absl::StrCat(session.threads)},
+                {"@REUSE_MEMORY@", session.reuse_memory ? "True" : "False"},
+                {"@CALL@", OrtCall(exhibit)}});
 }
 
 // The time that a hang outlasted, which ends its detail; otherwise the usual one.
@@ -198,6 +273,7 @@ absl::StatusOr<Script> WriteScript(const Exhibit& exhibit) {
                  exhibit.broken_rule.empty() ? "None" : python::String(exhibit.broken_rule)},
                 {"@ERROR@", RecordedError(finding)},
                 {"@SECONDS@", absl::StrCat(Seconds(finding))},
+                {"@RUNS@", absl::StrCat(Runs(exhibit))},
                 {"@MEMORY@", absl::StrCat(BackendOptions().memory_bytes >> 30)},
                 {"@CASE@", *subject},
                 {"@RUNNER@", runner}});

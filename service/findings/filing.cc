@@ -1,10 +1,12 @@
 #include "service/findings/filing.h"
 
+#include <utility>
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "checker/verdict.h"
 #include "corpus/json/case_json.h"
+#include "service/findings/case_data.h"
 #include "service/findings/lifecycle.h"
 #include "service/findings/webhook_queue.h"
 #include "service/storage/state.h"
@@ -22,11 +24,14 @@ constexpr int kMaxTriggers = 32;
 // Keeps the best examples: shrunk ones first, then stable ones, then small ones. Returns whether
 // this one is better than all the others.
 absl::StatusOr<bool> AddExample(Database& db, const std::string& id, const v1::Failure& failure) {
-  ABSL_ASSIGN_OR_RETURN(const Case example, FromProto(failure.example()));
+  ABSL_ASSIGN_OR_RETURN(Case example, FromProto(failure.example()));
+  example.session = FitSession(std::move(example.session), example.inputs);
   const v1::Explanation& why = failure.finding().explanation();
   const int flaws =
       (failure.trigger().nodes().empty() ? 2 : 0) + (why.failed_runs() < why.runs() ? 1 : 0);
-  const auto size = static_cast<int64_t>(failure.example().ByteSizeLong());
+  // A recipe makes a case short to write down, but no smaller.
+  const int64_t size =
+      static_cast<int64_t>(failure.example().ByteSizeLong()) + RecipeElements(failure.example());
   ABSL_ASSIGN_OR_RETURN(
       const auto better,
       db.Query("SELECT 1 FROM examples WHERE finding = ? AND (flaws, size) <= (?, ?)",

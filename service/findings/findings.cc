@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "checker/verdict.h"
 #include "corpus/json/case_json.h"
+#include "service/findings/case_data.h"
 #include "service/storage/state.h"
 #include "wire/messages.h"
 
@@ -234,6 +235,7 @@ absl::Status DumpFindings(Database& db, const v1::DumpFindingsRequest& request,
       continue;
     }
     ABSL_ASSIGN_OR_RETURN(v1::StoredFinding stored, ReadStoredFinding(db, row.Text(0)));
+    if (!request.recipes()) ABSL_RETURN_IF_ERROR(ExpandRecipes(stored));
     bytes += stored.ByteSizeLong();
     *response.add_findings() = std::move(stored);
     if (bytes >= kPageBytes) break;

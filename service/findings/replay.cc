@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "backends/local.h"
 #include "backends/names.h"
+#include "checker/races.h"
+#include "checker/run_judge.h"
 #include "service/findings/expected.h"
 #include "service/rpc/case_admission.h"
 #include "triage/shrink/probe.h"
@@ -19,10 +22,21 @@ using Example = v1::StoredFinding::Example;
 constexpr double kMissChance = 0.01;
 constexpr double kMaxRuns = 100;
 
+// For a failure with threads that showed in every run. On a busier machine it may not.
+constexpr RepeatLimit kThreadedLimit = {256, absl::Seconds(1)};
+
 int RunsFor(const Example& example) {
   if (example.failed_runs() >= example.runs()) return 1;
   const double rate = std::max(example.failed_runs(), 1) / (example.runs() + 1.0);
   return static_cast<int>(std::min(std::ceil(std::log(kMissChance) / std::log1p(-rate)), kMaxRuns));
+}
+
+// How often a race shows depends on the machine and its load, so its old rate says too little.
+RepeatLimit FurtherRuns(const Example& example, const Oracle& oracle) {
+  const Session& session = oracle.subject().session;
+  const bool flaky = example.failed_runs() < example.runs();
+  if (session == Session() || (session.threads == 1 && !flaky)) return {};
+  return flaky || HasCollidingWrites(oracle.plain()) ? kLongRaceSearch : kThreadedLimit;
 }
 
 Verdict VerdictOf(const v1::Finding& finding) { return static_cast<Verdict>(finding.verdict()); }
@@ -109,14 +123,27 @@ Judgement Replayer::ReplayOne(const v1::Finding& finding, const Example& example
                                             &v1::Judgement::basis) > 0;
   const Judges judges = estimated || !oracle->status().ok() ? Judges::kBoth : Judges::kBounds;
   Judgement judgement;
-  for (int run = RunsFor(example); run > 0 && judgement.verdict == Verdict::kPass; --run) {
-    const std::vector<Opinion> opinions = Consult({&*oracle, 1}, panel, options_, judges)[0];
+  const RepeatLimit further = outvoted ? RepeatLimit() : FurtherRuns(example, *oracle);
+  std::vector<Opinion> opinions;
+  for (int run = further.runs > 0 ? 1 : RunsFor(example);
+       run > 0 && judgement.verdict == Verdict::kPass; --run) {
+    opinions = Consult({&*oracle, 1}, panel, options_, judges)[0];
     for (const Opinion& opinion : opinions) {
       if (outvoted && opinion.outcome.kind == Outcome::Kind::kUnavailable) return opinion.judgement;
       if (opinion.backend.name == name) judgement = opinion.judgement;
     }
   }
-  return judgement;
+  if (judgement.verdict != Verdict::kPass || further.runs == 0) return judgement;
+  RunCount count{.runs = 1};
+  RunJudge(*oracle, std::move(opinions), 0, judges)
+      .Search(backend, oracle->subject(), further, options_, count);
+  if (count.failure) return count.failure->judgement;
+  // The runs that were cut short or lost might have shown it.
+  if (count.runs >= RunsFor(example) && !(options_.cancelled && options_.cancelled())) {
+    return judgement;
+  }
+  return {Verdict::kUnjudged,
+          absl::StrCat("it passed ", count.runs, " runs, which are too few for a flaky failure")};
 }
 
 }  // namespace opdiff

@@ -1,16 +1,25 @@
 #include "service/rpc/case_admission.h"
 
-#include <algorithm>
+#include <cstdint>
+#include <utility>
 
-#include "backends/local.h"
 #include "ops/evaluation_quota.h"
 #include "ops/outline.h"
+#include "service/findings/case_data.h"
 #include "wire/messages.h"
 
 namespace opdiff {
 
+absl::StatusOr<Case> ReadWithinQuota(const v1::Case& message) {
+  int64_t spent = RecipeElements(message);
+  EvaluationQuota::NoteWork(0);
+  ABSL_RETURN_IF_ERROR(
+      At(absl::StrCat("recipes of ", spent, " elements"), EvaluationQuota::Charge({}, spent)));
+  return FromProto(message);
+}
+
 absl::StatusOr<Oracle> Admit(const v1::Case& message, bool keep_invalid) {
-  return Admit(FromProto(message), keep_invalid);
+  return Admit(ReadWithinQuota(message), keep_invalid);
 }
 
 absl::StatusOr<Oracle> Admit(absl::StatusOr<Case> c, bool keep_invalid) {
@@ -38,29 +47,6 @@ v1::Judgement InvalidCase(const absl::Status& status) {
   judgement.set_verdict(v1::VERDICT_INVALID);
   judgement.set_detail(ToUtf8(status.message()));
   return judgement;
-}
-
-absl::StatusOr<std::vector<Examined>> ConsultPool(
-    BackendPool& pool, const google::protobuf::RepeatedPtrField<std::string>& names,
-    absl::Span<const Oracle> oracles, const Precision& recorded, bool every_node) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> backends, pool.Select({names.begin(), names.end()}));
-  const std::unique_ptr<Backend> recording = MakeRecordedBackend(recorded);
-  const auto is_recorded = [](Backend* one) { return one->info().name == kRecordedBackend; };
-  const bool added = names.empty() && std::ranges::none_of(backends, is_recorded);
-  std::ranges::replace_if(backends, is_recorded, recording.get());
-  if (added) backends.push_back(recording.get());
-  const EvaluationQuota::Interruptible interruptible;
-  const Examination how{backends, {.cancelled = EvaluationQuota::Cancelled}, every_node};
-  std::vector<Examined> examined;
-  for (std::vector<Opinion>& opinions : Consult(oracles, backends, how.options)) {
-    std::erase_if(opinions, [&](const Opinion& opinion) {
-      return added && opinion.backend.name == kRecordedBackend &&
-             opinion.outcome.kind == Outcome::Kind::kUnsupported;
-    });
-    auto wrong = Examine(oracles[examined.size()], opinions, how);
-    examined.push_back({std::move(opinions), std::move(wrong)});
-  }
-  return examined;
 }
 
 }  // namespace opdiff

@@ -1,20 +1,17 @@
 #include "service/rpc/check.h"
 
-#include <algorithm>
 #include <new>
 
 #include "checker/unspecified.h"
 #include "ops/evaluation_quota.h"
 #include "ops/outline.h"
 #include "service/rpc/case_admission.h"
+#include "service/rpc/examination.h"
 #include "triage/explain/describe.h"
 #include "wire/precision.h"
 
 namespace opdiff {
 namespace {
-
-// The cases of a request go to the backends together until they hold this many elements.
-constexpr int64_t kBatchCost = 1 << 20;
 
 absl::Status RunOnly(BackendPool& pool, const v1::CheckRequest& request,
                      const absl::StatusOr<Case>& c, Tally& tally,
@@ -42,50 +39,35 @@ absl::Status RunOnly(BackendPool& pool, const v1::CheckRequest& request,
   return absl::OkStatus();
 }
 
-// Answers the next cases, as many as are worth holding at once.
-absl::Status CheckSome(BackendPool& pool, const v1::CheckRequest& request, const CaseSource& cases,
-                       Tally& tally, v1::CheckResponse& response) {
-  ABSL_ASSIGN_OR_RETURN(const Precision recorded, FromProto(request.recorded_precision()));
-  std::vector<Oracle> oracles;
-  std::vector<v1::CheckResponse::Report*> reports;
-  int64_t cost = 0;
-  while (response.reports_size() < cases.count && cost < kBatchCost) {
-    absl::StatusOr<Oracle> oracle =
-        Admit(cases.get(response.reports_size()), request.run_invalid());
+absl::Status JudgeCases(BackendPool& pool, const v1::CheckRequest& request, const CaseSource& cases,
+                        Tally& tally, v1::CheckResponse& response) {
+  ExaminationRequest how{.backends = {request.backends().begin(), request.backends().end()},
+                         .sessions = request.sessions(),
+                         .run_invalid = request.run_invalid(),
+                         .every_node = request.every_node()};
+  ABSL_ASSIGN_OR_RETURN(how.recorded, FromProto(request.recorded_precision()));
+  const auto answer = [&](const absl::StatusOr<Oracle>& oracle, const Examined& examined) {
     tally.Count(oracle.status());
-    v1::CheckResponse::Report* report = response.add_reports();
-    if (oracle.ok()) {
-      cost += absl::IsResourceExhausted(oracle->status()) ? kBatchCost : oracle->values().cost();
-      oracles.push_back(*std::move(oracle));
-      reports.push_back(report);
-    } else {
-      ABSL_RETURN_IF_ERROR(tally.Add(*report->add_judgements() = InvalidCase(oracle.status())));
+    v1::CheckResponse::Report& report = *response.add_reports();
+    if (!oracle.ok()) *report.add_judgements() = InvalidCase(oracle.status());
+    for (size_t i = 0; i < examined.opinions.size(); ++i) {
+      *report.add_judgements() = examined.Message(i, oracle->plain(), request.return_outputs());
     }
-  }
-  ABSL_ASSIGN_OR_RETURN(
-      const std::vector<Examined> examined,
-      ConsultPool(pool, request.backends(), oracles, recorded, request.every_node()));
-  for (size_t i = 0; i < oracles.size(); ++i) {
-    for (const Opinion& opinion : examined[i].opinions) {
-      ABSL_RETURN_IF_ERROR(tally.Add(*reports[i]->add_judgements() = ToProto(
-                                         opinion, oracles[i].plain(), request.return_outputs())));
-    }
-  }
-  return absl::OkStatus();
+    return tally.Add(report);
+  };
+  return ExamineCases(pool, how, cases, answer);
 }
 
 }  // namespace
 
 absl::Status Check(BackendPool& pool, const v1::CheckRequest& request, const CaseSource& cases,
                    Tally& tally, v1::CheckResponse& response) try {
-  do {
-    if (request.skip_judging() && response.reports_size() < cases.count) {
-      const absl::StatusOr<Case> c = cases.get(response.reports_size());
-      ABSL_RETURN_IF_ERROR(RunOnly(pool, request, c, tally, *response.add_reports()));
-    } else {
-      ABSL_RETURN_IF_ERROR(CheckSome(pool, request, cases, tally, response));
-    }
-  } while (response.reports_size() < cases.count);
+  if (!request.skip_judging() || cases.count == 0) {
+    ABSL_RETURN_IF_ERROR(JudgeCases(pool, request, cases, tally, response));
+  }
+  for (int i = 0; request.skip_judging() && i < cases.count; ++i) {
+    ABSL_RETURN_IF_ERROR(RunOnly(pool, request, cases.get(i), tally, *response.add_reports()));
+  }
   return tally.status();
 } catch (const std::bad_alloc&) {
   return TooLarge("checking it needs more memory than this process has");

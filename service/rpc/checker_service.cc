@@ -1,4 +1,5 @@
 // The gRPC service `Checker`, which runs and judges cases.
+#include "checker/examine.h"
 #include "checker/opinions.h"
 #include "fuzzers/generate/generator.h"
 #include "opdiff/v1/checker.grpc.pb.h"

@@ -1,13 +1,17 @@
 #include "service/rpc/submit.h"
 
 #include <algorithm>
+#include <string_view>
 
+#include "absl/strings/strip.h"
 #include "backends/local.h"
 #include "checker/compare.h"
 #include "ops/evaluation_quota.h"
+#include "service/findings/case_data.h"
 #include "service/findings/filing.h"
 #include "service/findings/findings.h"
 #include "service/rpc/case_admission.h"
+#include "service/rpc/examination.h"
 #include "triage/reducer.h"
 #include "wire/messages.h"
 #include "wire/precision.h"
@@ -17,17 +21,30 @@ namespace {
 
 using Answer = v1::SubmitResponse::Answer;
 
-// A part that cannot be shrunk: recorded outputs cannot be run again, and the shrinker needs
-// bounds.
-v1::Failure DescribePart(const BackendInfo& backend, const WrongPart& wrong) {
-  Opinion opinion{backend, wrong.outcome, wrong.judgement};
-  // These count nodes of the whole graph.
+// A failure that is not shrunk, with what is known of its session.
+v1::Failure DescribeUnshrunk(const Case& c, Opinion opinion, std::string_view cause,
+                             const SessionNeeds& needs) {
+  // These may count the nodes of a larger graph.
   opinion.judgement.first_node.reset();
   opinion.judgement.nodes.clear();
   v1::Explanation explanation;
-  *explanation.add_opinions() = ToProto(opinion, wrong.part, IsWorthKeeping(wrong.outcome));
-  return DescribeAsItIs(wrong.part, backend, wrong.judgement, OperatorNames(wrong.part),
-                        explanation);
+  *explanation.add_opinions() = ToProto(opinion, c, IsWorthKeeping(opinion.outcome));
+  explanation.set_runs(needs.runs);
+  explanation.set_failed_runs(needs.failed_runs);
+  const std::string condition = ToUtf8(needs.condition);
+  if (!condition.empty()) explanation.add_conditions(absl::StripPrefix(condition, "only "));
+  v1::Failure failure = DescribeAsItIs(c, opinion.backend, opinion.judgement, cause, explanation);
+  if (!condition.empty())
+    absl::StrAppend(failure.mutable_finding()->mutable_title(), ", ", condition);
+  return failure;
+}
+
+// A part that cannot be shrunk: recorded outputs cannot be run again, and the shrinker needs
+// bounds.
+v1::Failure DescribePart(const BackendInfo& backend, const WrongPart& wrong,
+                         const SessionNeeds& needs = {}) {
+  return DescribeUnshrunk(wrong.part, {backend, wrong.outcome, wrong.judgement},
+                          OperatorNames(wrong.part), needs);
 }
 
 // Whether a backend that can be run gives the recorded outputs, as far as they were written down.
@@ -57,11 +74,12 @@ class Submission {
     const bool outvoted = !opinions.empty() && opinions.back().backend.name == kReferenceBackend &&
                           IsFailure(opinions.back().judgement.verdict);
     for (const Opinion& opinion : opinions) {
+      const size_t index = &opinion - opinions.data();
       auto& answer = *report.add_answers();
-      *answer.mutable_judgement() = ToProto(opinion, plain, /*with_outputs=*/false);
+      *answer.mutable_judgement() = examined.Message(index, plain, /*with_outputs=*/false);
       if (!IsNotable(opinion.judgement.verdict)) continue;
       answer.set_first_node(answer.judgement().first_node());
-      const std::optional<WrongPart>& wrong = examined.wrong[&opinion - opinions.data()];
+      const std::optional<WrongPart>& wrong = examined.wrong[index];
       std::optional<v1::Failure> failure;
       if (outvoted) {
         if (&opinion == &opinions.back()) failure = DescribeOutvoted(plain, opinions);
@@ -79,16 +97,11 @@ class Submission {
         }
       } else {
         ABSL_ASSIGN_OR_RETURN(Backend * backend, pool_.Get(opinion.backend.name));
-        if (wrong && (opinion.judgement.basis != Basis::kBounds || !oracle.status().ok())) {
-          failure = Reduce(*wrong, *backend);
-        } else if (opinion.judgement.basis == Basis::kEstimate) {
-          failure =
-              DescribeAsItIs(c, opinion.backend, opinion.judgement, opinion.judgement.question);
-        } else {
-          const Suspect suspect = reducer_.Isolate({oracle, opinion.judgement}, *backend);
-          if (suspect.node) answer.set_first_node(ToUtf8(NodeName(plain, *suspect.node)));
-          failure = reducer_.Reduce(suspect, *backend);
-        }
+        const SessionNeeds& needs = examined.needs[index];
+        std::optional<Oracle> in_session;
+        if (needs.any()) in_session = oracle.InSession(needs.session);
+        failure =
+            Describe(in_session ? *in_session : oracle, opinion, wrong, needs, *backend, answer);
       }
       // Shrinking that was cut short would file a second finding for a known defect.
       if (EvaluationQuota::Cancelled()) break;
@@ -104,11 +117,39 @@ class Submission {
   }
 
  private:
+  // The failure of a backend that can be run again.
+  std::optional<v1::Failure> Describe(const Oracle& oracle, const Opinion& opinion,
+                                      const std::optional<WrongPart>& wrong,
+                                      const SessionNeeds& needs, Backend& backend,
+                                      v1::SubmitResponse::Answer& answer) const {
+    const Case& c = oracle.subject();
+    const Judgement& judgement = opinion.judgement;
+    const bool bounded = judgement.basis != Basis::kEstimate && oracle.status().ok();
+    // The shrinker's few runs would miss a rare failure, and a part cannot have other feeds.
+    if (needs.flaky || (needs.other_feeds && !bounded)) {
+      const std::optional<size_t> node = judgement.first_node;
+      return DescribeUnshrunk(c, opinion, node ? oracle.plain().nodes[*node].op : OperatorNames(c),
+                              needs);
+    }
+    if (wrong && !needs.other_feeds && (judgement.basis != Basis::kBounds || !bounded)) {
+      return Reduce(*wrong, needs, backend);
+    }
+    if (judgement.basis == Basis::kEstimate) {
+      return DescribeAsItIs(c, opinion.backend, judgement, judgement.question);
+    }
+    const Suspect suspect = reducer_.Isolate({oracle, judgement}, backend);
+    if (suspect.node) answer.set_first_node(ToUtf8(NodeName(oracle.plain(), *suspect.node)));
+    return reducer_.Reduce(suspect, backend);
+  }
+
   // Shrinks a part of a large graph further, if the bounds see its fault too.
-  std::optional<v1::Failure> Reduce(const WrongPart& wrong, Backend& backend) const {
+  std::optional<v1::Failure> Reduce(const WrongPart& wrong, const SessionNeeds& needs,
+                                    Backend& backend) const {
     const Oracle oracle(wrong.part);
     const Judgement judgement = oracle.JudgeByBounds(backend.info().precision, wrong.outcome);
-    if (judgement.verdict != wrong.judgement.verdict) return DescribePart(backend.info(), wrong);
+    if (judgement.verdict != wrong.judgement.verdict) {
+      return DescribePart(backend.info(), wrong, needs);
+    }
     return reducer_.Reduce({oracle, judgement}, backend);
   }
 
@@ -116,6 +157,7 @@ class Submission {
     return state_.With([&](Database& db) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(const Filed filed, FileFailure(db, failure, state_.Now()));
       ABSL_ASSIGN_OR_RETURN(*answer.mutable_finding(), ReadFinding(db, filed.id));
+      ExpandSmallRecipes(*answer.mutable_finding());
       answer.set_is_new(filed.is_new && !filed.regressed);
       return absl::OkStatus();
     });
@@ -130,23 +172,23 @@ class Submission {
 
 absl::Status Submit(State& state, BackendPool& pool, const v1::SubmitRequest& request,
                     const CaseSource& cases, Tally& tally, v1::SubmitResponse& response) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> backends,
-                        pool.Select({request.backends().begin(), request.backends().end()}));
+  ExaminationRequest how{.backends = {request.backends().begin(), request.backends().end()},
+                         .sessions = request.sessions()};
+  ABSL_ASSIGN_OR_RETURN(std::vector<Backend*> backends, pool.Select(how.backends));
   Submission submission(state, pool, std::move(backends));
-  ABSL_ASSIGN_OR_RETURN(const Precision recorded, FromProto(request.recorded_precision()));
-  for (int i = 0; i < cases.count; ++i) {
+  ABSL_ASSIGN_OR_RETURN(how.recorded, FromProto(request.recorded_precision()));
+  const auto answer = [&](const absl::StatusOr<Oracle>& oracle,
+                          const Examined& examined) -> absl::Status {
     v1::SubmitResponse::Report& report = *response.add_reports();
-    const absl::StatusOr<Oracle> oracle = Admit(cases.get(i));
     tally.Count(oracle.status());
     if (oracle.ok()) {
-      ABSL_ASSIGN_OR_RETURN(const auto examined,
-                            ConsultPool(pool, request.backends(), {&*oracle, 1}, recorded));
-      ABSL_RETURN_IF_ERROR(submission.Answer(*oracle, examined[0], report));
+      ABSL_RETURN_IF_ERROR(submission.Answer(*oracle, examined, report));
     } else {
       *report.add_answers()->mutable_judgement() = InvalidCase(oracle.status());
     }
-    ABSL_RETURN_IF_ERROR(tally.Add(report));
-  }
+    return tally.Add(report);
+  };
+  ABSL_RETURN_IF_ERROR(ExamineCases(pool, how, cases, answer));
   return tally.status();
 }
 

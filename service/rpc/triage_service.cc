@@ -1,6 +1,7 @@
 // The gRPC service `Triage`, which lists, updates, rechecks and exports findings.
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/export/export.h"
+#include "service/findings/case_data.h"
 #include "service/findings/expected.h"
 #include "service/findings/findings.h"
 #include "service/findings/lifecycle.h"
@@ -27,8 +28,9 @@ class TriageService final : public v1::Triage::Service {
                           v1::GetFindingResponse* response) override {
     const absl::Status status =
         state_.Read([&](Database& db) { return opdiff::GetFinding(db, request->id(), *response); });
-    if (status.ok()) AddExpected(*response);
-    return ToGrpc(status);
+    if (!status.ok()) return ToGrpc(status);
+    AddExpected(*response);
+    return request->recipes() ? grpc::Status::OK : ToGrpc(ExpandRecipes(*response));
   }
 
   grpc::Status UpdateFinding(grpc::ServerContext*, const v1::UpdateFindingRequest* request,
@@ -37,9 +39,11 @@ class TriageService final : public v1::Triage::Service {
     const absl::Status found =
         state_.Read([&](Database& db) { return ResolveId(db, request->id()).status(); });
     if (!found.ok()) return ToGrpc(found);
-    return ToGrpc(state_.With([&](Database& db) {
+    const absl::Status status = state_.With([&](Database& db) {
       return opdiff::UpdateFinding(db, *request, state_.Now(), *response->mutable_finding());
-    }));
+    });
+    ExpandSmallRecipes(*response->mutable_finding());
+    return ToGrpc(status);
   }
 
   grpc::Status Recheck(grpc::ServerContext* context, const v1::RecheckRequest* request,

@@ -112,6 +112,8 @@ LoadedFile Finish(LoadedFile file, Reading& reading) {
   if (!file.status.ok()) return file;
   file.cases = reading.TakeCases();
   file.signature = reading.signature();
+  file.symbols = reading.symbols();
+  file.states_session = reading.states_session();
   if (file.cases.empty()) file.status = Invalid("the file has no cases");
   return file;
 }

@@ -19,10 +19,6 @@ struct LoadedCase {
   std::string name;
   // An unimplemented error is the verdict `unsupported`, and any other is `invalid`.
   absl::StatusOr<Case> value;
-  // The dims that an ONNX model leaves open, as Session::symbols. They are no part of `value`,
-  // whose session is only ever one that the file states.
-  decltype(Session::symbols) symbols;
-  bool states_session = false;
 };
 
 struct LoadedFile {
@@ -37,6 +33,10 @@ struct LoadedFile {
   std::optional<Signature> signature;
   // Nothing suggests that the file was meant as a test. A folder run passes over it.
   bool foreign = false;
+  // The dims that an ONNX model leaves open, as Session::symbols. They are no part of its cases,
+  // whose session is only ever one that the file states.
+  decltype(Session::symbols) symbols;
+  bool states_session = false;
 };
 
 struct LoadOptions {

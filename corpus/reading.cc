@@ -23,8 +23,10 @@ void Reading::Add(std::string name, absl::StatusOr<Draft> draft, std::string_vie
     const Tensor* data = input.dims || !value.ok() ? nullptr : FindLeaf(*value, input.name);
     if (data != nullptr) input.dims.emplace(data->rank());
   }
-  cases_.push_back({std::move(name), place.empty() ? std::move(value) : At(place, std::move(value)),
-                    SymbolsOf(open), states_session});
+  if (value.ok() && symbols_.empty()) symbols_ = SymbolsOf(open);
+  states_session_ |= states_session;
+  cases_.push_back(
+      {std::move(name), place.empty() ? std::move(value) : At(place, std::move(value))});
 }
 
 absl::Status Reading::Charge(int64_t elements) {

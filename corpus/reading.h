@@ -57,6 +57,10 @@ class Reading {
 
   std::vector<LoadedCase> TakeCases() { return std::move(cases_); }
 
+  // As in LoadedFile.
+  const decltype(Session::symbols)& symbols() const { return symbols_; }
+  bool states_session() const { return states_session_; }
+
  private:
   absl::StatusOr<Case> Complete(Draft draft);
 
@@ -65,6 +69,8 @@ class Reading {
   int64_t elements_ = 0;
   std::vector<LoadedCase> cases_;
   std::optional<Signature> signature_;
+  decltype(Session::symbols) symbols_;
+  bool states_session_ = false;
 };
 
 // The row of that name in a dialect's table. `what` names the table in the message: "TOSA type".

@@ -97,8 +97,8 @@ class Converter {
         if (name.find(flags_.only) == std::string::npos) continue;
         absl::StatusOr<Case> value = file.cases[i].value;
         // In a case file they would state a session, and `check` would then try no other.
-        if (value.ok() && flags_.to == "onnx" && !file.cases[i].states_session) {
-          value->session.symbols = file.cases[i].symbols;
+        if (value.ok() && flags_.to == "onnx" && !file.states_session) {
+          value->session.symbols = file.symbols;
         }
         const std::string stem =
             file.cases.size() == 1 ? Stem(path) : absl::StrCat(Stem(path), "-", i);

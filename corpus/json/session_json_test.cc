@@ -74,9 +74,8 @@ TEST(SessionJson, NamesWhatItRefuses) {
 
 TEST(SessionJson, AnEmptySessionIsStatedToo) {
   const std::string plain = WriteCaseJson(OneNode("Neg", {F32({1}, {1})}));
-  EXPECT_FALSE(LoadBytes("case.json", plain).cases.at(0).states_session);
-  EXPECT_TRUE(
-      LoadBytes("case.json", "{\"session\": {}," + plain.substr(1)).cases.at(0).states_session);
+  EXPECT_FALSE(LoadBytes("case.json", plain).states_session);
+  EXPECT_TRUE(LoadBytes("case.json", "{\"session\": {}," + plain.substr(1)).states_session);
 }
 
 }  // namespace

@@ -8,9 +8,9 @@ namespace opdiff {
 
 // Gives each case of a model its symbols, and returns how the file's cases are to be run.
 inline v1::SessionUse PrepareSessions(LoadedFile& file) {
+  if (file.states_session) return v1::SESSION_USE_EXACT;
   for (LoadedCase& loaded : file.cases) {
-    if (loaded.states_session) return v1::SESSION_USE_EXACT;
-    if (loaded.value.ok()) loaded.value->session.symbols = loaded.symbols;
+    if (loaded.value.ok()) loaded.value->session.symbols = file.symbols;
   }
   return v1::SESSION_USE_SHIPPED;
 }

@@ -79,13 +79,15 @@ class NeedsSearch {
       return {settings_, "", flaky, count_.runs, count_.failed, HasOtherFeeds(settings_)};
     }
     if ((settings_ == Session() && history_.empty()) || Fails({}, {})) return {};
-    bool flaky = searched_;
+    Session on_one_thread = settings_;
+    on_one_thread.threads = 1;
+    bool flaky = searched_ || (MayRace() && !Fails(on_one_thread, history_));
     // A hang is not worth its wait again.
     for (int i = 0; i < kConfirmations && !flaky && verdict() != Verdict::kTimeout; ++i) {
       flaky = !Fails(settings_, history_, &count_);
     }
-    if (!flaky) DropWhatIsNotNeeded();
-    if (flaky || MayRace()) return ExplainFlaky();
+    if (flaky) return ExplainFlaky();
+    DropWhatIsNotNeeded();
     const Session session = InSession(settings_, history_).session;
     return {.session = session, .condition = Condition(), .other_feeds = HasOtherFeeds(session)};
   }
@@ -141,10 +143,13 @@ class NeedsSearch {
     history_.erase(std::ranges::unique(history_).begin(), history_.end());
     const Case c = InSession(settings_, history_);
     if (!fatal && count_.runs < kRateLimit.runs) {
+      // Judged together, since each call may cost an estimate.
+      std::vector<Outcome> all;
       RunRepeatedly(backend_, c, kRateLimit, options_, [&](absl::Span<const Outcome> outcomes) {
-        judge_.Count(outcomes, count_);
+        all.insert(all.end(), outcomes.begin(), outcomes.end());
         return false;
       });
+      judge_.Count(all, count_);
     }
     SessionNeeds needs{c.session, "", true, count_.runs, count_.failed, HasOtherFeeds(c.session)};
     if (settings_.threads == 1) return needs;

@@ -28,6 +28,9 @@ struct Draft {
   // Dimensions that the file gives computed values and that it is not held to. Generated shape
   // operands aim for them.
   std::map<std::string, Dims> suggested;
+  // Whether a runtime loads the model with the open dims of `declared`.
+  bool loads_open_dims = false;
+  bool states_session = false;
 };
 
 class Reading {
@@ -54,6 +57,10 @@ class Reading {
 
   std::vector<LoadedCase> TakeCases() { return std::move(cases_); }
 
+  // As in LoadedFile.
+  const decltype(Session::symbols)& symbols() const { return symbols_; }
+  bool states_session() const { return states_session_; }
+
  private:
   absl::StatusOr<Case> Complete(Draft draft);
 
@@ -62,6 +69,8 @@ class Reading {
   int64_t elements_ = 0;
   std::vector<LoadedCase> cases_;
   std::optional<Signature> signature_;
+  decltype(Session::symbols) symbols_;
+  bool states_session_ = false;
 };
 
 // The row of that name in a dialect's table. `what` names the table in the message: "TOSA type".

@@ -28,6 +28,7 @@ bool IsFlaky(const v1::StoredFinding& stored) {
 absl::StatusOr<std::vector<v1::StoredFinding>> FetchFindings(
     RetryingClient& client, const std::vector<std::string>& families) {
   v1::DumpFindingsRequest request;
+  request.set_recipes(true);
   for (const std::string& family : families) request.add_families(ToUtf8(family));
   std::vector<v1::StoredFinding> findings;
   while (true) {

@@ -309,6 +309,11 @@ Tensor SampleTensor(const TensorType& type, const ValueSet& values, DataStyle st
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (repeated && i > 0) {
       tensor.CopyElement(i, tensor, 0);
+    } else if (repeated && style == DataStyle::kSpecial && IsFloat(type.dtype)) {
+      // As in a row that is masked out, or that has overflowed.
+      tensor.SetFloat(
+          i, values.Nearest(rng.Chance(0.5) ? -INFINITY : SpecialFloat(FormatOf(type.dtype), rng)));
+      if (!values.Contains(tensor.Float(i))) tensor.SetFloat(i, values.Nearest(1));
     } else if (kNarrowFloats.contains(type.dtype)) {
       tensor.MutableElements<uint8_t>()[i] =
           NarrowBits(NarrowFloatOf(type.dtype), shaped, style, rng);

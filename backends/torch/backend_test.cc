@@ -48,7 +48,9 @@ TEST(Torch, PassesGeneratedCases) {
     int passed = 0;
     std::vector<std::string> failures;
     for (size_t i = 0; i < cases.size(); ++i) {
-      const auto& [kind, outputs, detail, past_limit] = outcomes[i];
+      const Outcome::Kind kind = outcomes[i].kind;
+      const std::vector<Tensor>& outputs = outcomes[i].outputs;
+      const std::string& detail = outcomes[i].detail;
       ASSERT_THAT(detail, Not(AnyOf(HasSubstr("calls ATen wrongly"), HasSubstr("invalid node"))))
           << ToString(cases[i]);
       if (kind == kUnsupported) continue;

@@ -120,11 +120,13 @@ def attribute(listed: Line, faults: list[Fault], state: Path, scratch: Path, sta
     alone = {fault: planted(fault.name, [fault]) for fault in faults}
     # Each backend is a process, so the faults in operators that the case names are tried first.
     suspects = [backend for fault, backend in alone.items() if f'"{fault.op}"' in text]
-    failed = failing(case, ["highway", *suspects])
+    # A fault in another operator shows whether the case fails on this backend for another reason.
+    bystander = next(fault for fault in faults if f'"{fault.op}"' not in text)
+    failed = failing(case, ["highway", planted("control", [bystander]), *suspects])
     for _ in range(FLAKY_RUNS - 1):
         if suspects and not failed:
             failed = failing(case, suspects)
-    if "highway" in failed:
+    if "highway" in failed or "control" in failed:
         finding.remark = "fails without any fault"
     elif not failed and not failing(case, [planted("all", faults)]):
         finding.remark = "does not fail again"

@@ -218,6 +218,23 @@ void DeclareFreeTypes(const Case& c, onnx::GraphProto& graph) {
   }
 }
 
+// A function has no initializers, and Constant has not always had every type.
+absl::Status CheckFunctionConstants(const Case& c, int opset) {
+  for (const Node* node : WithNestedNodes(c.nodes)) {
+    if (node->domain != kLocalDomain) continue;
+    for (const Graph* body : BodiesOf(*node)) {
+      for (const auto& [name, tensor] : body->constants) {
+        const absl::StatusOr<const Schema*> constant =
+            FindOperator(kOnnxDomain, "Constant")->SchemaAt(opset);
+        if (constant.ok() && (*constant)->outputs[0].types.contains(tensor.dtype())) continue;
+        return Unsupported("a function cannot hold a constant of ", Name(tensor.dtype()),
+                           " at opset ", opset);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Case> LowerFor(const Case& c, const ExportOptions& options) {
   absl::StatusOr<Case> lowered = Lower(c, [&](const Node& node, DType dtype) {
     const auto entry = options.native.find({node.domain, node.op});
@@ -251,6 +268,7 @@ absl::StatusOr<onnx::ModelProto> ExportOnnx(const Case& c, const ExportOptions& 
     }
     opset = entry->second;
   }
+  ABSL_RETURN_IF_ERROR(CheckFunctionConstants(lowered, opset));
 
   onnx::ModelProto model;
   model.set_ir_version(std::min(IrVersion(opset), options.newest_ir_version));

@@ -92,5 +92,17 @@ TEST(ExportOnnx, MatchesTheIrVersionToTheOpset) {
   EXPECT_EQ(ExportOnnx(Unary("Abs", 25), {.newest_ir_version = 11})->ir_version(), 11);
 }
 
+TEST(ExportOnnx, RefusesAFunctionWhoseConstantTheOpsetCannotHold) {
+  const Graph body{.constants = {{"c", Tensor(DType::kInt4, {2})}},
+                   .nodes = {{"", "Identity", {"c"}, {"r"}}},
+                   .outputs = {{"r"}}};
+  Case c{.opsets = {{"", 19}, {kLocalDomain, 1}},
+         .nodes = {{kLocalDomain, "Function", {}, {"y"}, {{"body", Body(body)}}}},
+         .outputs = {{"y"}}};
+  EXPECT_TRUE(absl::IsUnimplemented(ExportOnnx(c).status()));
+  c.opsets[""] = 21;
+  EXPECT_TRUE(ExportOnnx(c).ok());
+}
+
 }  // namespace
 }  // namespace opdiff

@@ -62,11 +62,11 @@ Int128 FreeInteger(DType dtype, DataStyle style, Rng& rng) {
   if (kNarrowIntegers.contains(dtype)) return lo + rng.Below(static_cast<int64_t>(hi - lo + 1));
   const int bits = 8 * SizeOf(dtype);
   const int sign = lo < 0 && rng.Chance(0.5) ? -1 : 1;
-  if (style == DataStyle::kExtreme) {
+  if (style == DataStyle::kExtreme && bits <= 16) {
     const int64_t short_by = rng.Chance(0.6) ? 0 : rng.Below(32);
     return sign < 0 ? lo + short_by : hi - short_by;
   }
-  if (style == DataStyle::kWide) {
+  if (style == DataStyle::kWide || style == DataStyle::kExtreme) {
     const uint64_t magnitude = rng.Bits() >> (64 - rng.Between(1, lo < 0 ? bits - 1 : bits));
     return sign * static_cast<Int128>(magnitude);
   }

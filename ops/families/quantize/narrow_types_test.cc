@@ -94,7 +94,7 @@ TEST(NarrowTypes, AreMovedAndTested) {
 TEST(NarrowTypes, AreAllDrawn) {
   Rng rng(1);
   DTypeSet drawn;
-  for (int i = 0; i < 1000; ++i) {
+  for (int i = 0; i < 4000; ++i) {
     const Case c = GenerateSingle(*FindOperator(kOnnxDomain, "Transpose"), rng).value();
     drawn = drawn | DTypeSet{Expected(c).dtype()};
   }

@@ -89,8 +89,8 @@ TEST(Generator, EveryOperatorThatTakesDataFollowsOthers) {
   const Generator generator = Everything(5);
   Rng rng(1);
   std::map<std::string, int> consumers;
-  // An even share would be 160 for each operator.
-  for (size_t i = 0; i < 40 * Operators().size(); ++i) {
+  // An even share would be 240 for each operator.
+  for (size_t i = 0; i < 60 * Operators().size(); ++i) {
     const Case c = generator.Graph(5, rng).subject();
     const auto computed = [&](const std::string& x) { return !x.empty() && !FindLeaf(c, x); };
     for (const Node& node : c.nodes) consumers[node.op] += absl::c_any_of(node.inputs, computed);

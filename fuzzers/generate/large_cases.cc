@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "checker/stand_ins.h"
+#include "core/first_named.h"
 #include "fuzzers/generate/common_operators.h"
 #include "fuzzers/generate/extents.h"
 #include "ops/control/operators.h"
@@ -13,8 +14,9 @@
 namespace opdiff {
 namespace {
 
-constexpr size_t kPlansOfOperator = 24;
-constexpr size_t kPlansOfGraphs = 256;
+// For each type.
+constexpr size_t kPlansOfOperator = 8;
+constexpr size_t kPlansOfGraphs = 64;
 constexpr size_t kMostGraphNodes = 12;
 constexpr size_t kMostParts = 2000;
 
@@ -23,21 +25,23 @@ constexpr double kAttemptCost = 500;
 constexpr double kRunCost = 4000;
 constexpr double kMostPartCost = 0x1p26;
 
-constexpr int kPlansCompared = 4;
-
 constexpr double kCommonWeight = 5;
 constexpr double kGraphWeight = 40;
 
-DType TypeOf(const Plan& plan) {
-  const auto& inputs = plan.steps[0].hints.inputs;
-  return !inputs.empty() && inputs[0] ? *inputs[0]->dtype : DType::kFloat32;
+DType TypeOf(const Oracle& oracle) {
+  const Node& node = oracle.subject().nodes[0];
+  return oracle.values()
+      .Find(FirstNamed(node.inputs.empty() ? node.outputs : node.inputs))
+      ->dtype();
 }
 
 // How much of real models is in this type.
 double WeightOf(DType dtype) {
-  constexpr DTypeSet kUsual = {DType::kFloat16, DType::kInt8, DType::kUint8, DType::kInt32,
-                               DType::kInt64};
-  return dtype == DType::kFloat32 ? 8 : kUsual.contains(dtype) ? 1.5 : 0.5;
+  constexpr DTypeSet kUsual = {DType::kInt8, DType::kUint8, DType::kInt32, DType::kInt64};
+  return dtype == DType::kFloat32   ? 8
+         : dtype == DType::kFloat16 ? 3
+         : kUsual.contains(dtype)   ? 1
+                                    : 0.25;
 }
 
 // An empty tensor would stay empty, and an open question would be all that a large case showed.
@@ -73,16 +77,16 @@ void LargeCases::Offer(const Oracle& passed, Rng& rng) {
   const bool graph = c.nodes.size() > 1;
   const std::string name = graph ? "" : QualifiedName(c.nodes[0].domain, c.nodes[0].op);
   const size_t most = graph ? kPlansOfGraphs : kPlansOfOperator;
-  const auto known = operators_.find(name);
-  const bool full = known != operators_.end() && known->second.plans.size() == most;
-  if ((full && !rng.Chance(0.25)) || !IsWorthGrowing(passed)) return;
+  if (!IsWorthGrowing(passed)) return;
   Subject& subject = operators_[name];
+  std::vector<Plan>& plans = subject.plans[TypeOf(passed)];
+  const bool full = plans.size() == most;
+  if (full && !rng.Chance(0.25)) return;
   const Operator& op = *FindOperator(c.nodes[0].domain, c.nodes[0].op);
   // Products have the most sizes to vary.
   const double sizes = op.MultipliesMatrices() ? 2 : 1;
   subject.weight = graph ? kGraphWeight : (IsCommon(op) ? kCommonWeight : 1) * sizes;
-  (full ? subject.plans[rng.Below(std::ssize(subject.plans))] : subject.plans.emplace_back()) =
-      PlanOf(c, passed.values());
+  (full ? plans[rng.Below(std::ssize(plans))] : plans.emplace_back()) = PlanOf(c, passed.values());
 }
 
 void LargeCases::AddModelPart(std::string part) {
@@ -132,13 +136,13 @@ std::optional<LargeCase> LargeCases::Grow(Subject& subject, size_t size, Rng& rn
   const auto due = [&](const std::string& what, double weight) {
     return (tried[what] + rng.Uniform(0.5, 1)) / weight;
   };
-  const Plan* plan = nullptr;
+  DType dtype = DType::kFloat32;
   double least = INFINITY;
-  for (int i = 0; i < kPlansCompared; ++i) {
-    const Plan& other = rng.Pick(subject.plans);
-    const double score = due(std::string(Name(TypeOf(other))), WeightOf(TypeOf(other)));
-    if (score < least) std::tie(plan, least) = std::pair(&other, score);
+  for (const auto& [other, plans] : subject.plans) {
+    const double score = due(std::string(Name(other)), WeightOf(other));
+    if (score < least) std::tie(dtype, least) = std::pair(other, score);
   }
+  const Plan* plan = &rng.Pick(subject.plans.at(dtype));
   const SizeClass& sizes = kSizeClasses[size];
   const std::vector<Growth> growths = GrowthsOf(*plan, sizes);
   const Growth* growth = nullptr;
@@ -162,7 +166,7 @@ std::optional<LargeCase> LargeCases::Grow(Subject& subject, size_t size, Rng& rn
     large.reset();
   }
   if (plan->steps.size() == 1) tried[growth->role] += large ? 1 : 0.4;
-  if (large) ++tried[std::string(Name(TypeOf(*plan)))];
+  tried[std::string(Name(dtype))] += large ? 1 : 0.2;
   return large;
 }
 

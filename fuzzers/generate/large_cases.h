@@ -38,7 +38,8 @@ class LargeCases {
   // An operator, or all graphs.
   struct Subject {
     double weight = 1;
-    std::vector<Plan> plans;
+    // By the type of the first input.
+    std::map<DType, std::vector<Plan>> plans;
     std::array<double, kSizeClasses.size()> turns = {};
     // By class of size, then by type or by the role of a growth.
     std::array<std::map<std::string, double>, kSizeClasses.size()> tried;

@@ -105,7 +105,8 @@ bool Campaign::Wants(const Oracle& oracle) {
 }
 
 void Campaign::Add(Oracle oracle, Origin origin) {
-  if (complete()) return;
+  // The seeds are all run, however few cases are asked for.
+  if (complete() && origin != Origin::kDrawn) return;
   ++cases_;
   runner_.Add(std::move(oracle), origin);
 }
@@ -118,19 +119,18 @@ void Campaign::Launch() {
 
 void Campaign::Advance(const Generator& generator) {
   std::vector<Trial> ended = runner_.Wait();
-  // A crash or a hang is shrunk at once, so that the next batch can leave out its like.
   const bool costly = std::ranges::any_of(ended, EndedProcess);
-  if (costly || LargeCasesAreDue(kBurstSeconds)) Judge(std::exchange(ended, {}));
+  Judge(std::move(ended));
   Shrink();
   const TimeSpent& spent = ledger_.total();
   spare_restarts_ =
       !by_count() && spent[Phase::kRestarts] > kRestartShare * (spent.Total() + kHeadStartSeconds);
+  // The next batch was drawn before the crash or hang was known.
   if (costly && !options_.invalid) {
     cases_ -= runner_.Withdraw(
         [&](const Trial& trial) { return trial.origin == Origin::kDrawn && !Wants(trial.oracle); });
   }
   Launch();
-  Judge(std::move(ended));
   if (LargeCasesAreDue(kBurstSeconds)) RunLargeCases(generator);
   for (const Oracle& passed : std::exchange(for_sessions_, {})) {
     watcher_(kReferenceBackend, &passed.subject());

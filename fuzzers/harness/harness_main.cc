@@ -206,7 +206,7 @@ class Harness {
     bool rare = false;
   };
 
-  bool Done() const { return Stopped() || winding_down || campaign_.complete(); }
+  bool Done() const { return Stopped() || winding_down || (loaded_ && campaign_.complete()); }
 
   size_t Draw(absl::FunctionRef<Oracle()> make, uint8_t* out, size_t room) {
     std::ranges::fill(EdgeCounters(), 0);

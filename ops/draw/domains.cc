@@ -261,7 +261,7 @@ double ValueSet::Nearest(double value) const {
 DataStyle SampleStyle(Rng& rng) {
   const double kind = rng.Uniform(0, 1);
   if (kind < 0.5) return DataStyle::kExact;
-  if (kind < 0.71) return DataStyle::kUniform;
+  if (kind < 0.73) return DataStyle::kUniform;
   if (kind < 0.77) return DataStyle::kExtreme;
   return kind < 0.85 ? DataStyle::kWide : DataStyle::kSpecial;
 }

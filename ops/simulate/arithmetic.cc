@@ -70,11 +70,15 @@ DType Arithmetic::AccumulatorFor(DType dtype) const {
 double Arithmetic::Sum(DType dtype, absl::Span<const double> terms) const {
   const FloatFormat& format = FormatOf(AccumulatorFor(dtype));
   const int64_t count = std::ssize(terms);
+  // Rounding terms to nearest could undo the error of an earlier node, which a backend that sums
+  // narrowly there and widely here would keep.
+  const bool narrows = format.precision < FormatOf(dtype).precision;
+  const auto term = [&](double x) { return narrows ? Round(format, x) : format.Round(x); };
   double total = 0;
   for (int64_t lane = 0; lane < std::min<int64_t>(lanes, count); ++lane) {
     double sum = 0;
     for (int64_t i = lane; i < count; i += lanes) {
-      sum = format.Round(sum + format.Round(terms[backwards ? count - 1 - i : i]));
+      sum = format.Round(sum + term(terms[backwards ? count - 1 - i : i]));
     }
     total = format.Round(total + sum);
   }

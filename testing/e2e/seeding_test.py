@@ -99,7 +99,7 @@ def test_awkward_seeds_are_adapted_or_named(opdiff, corpus):
     (corpus / "unknown.txt").write_text(model(13, ["Frob"], 2))
     (corpus / "torn.json").write_text('{"op_type": ')
     said = opdiff("fuzz", "--backends", "highway", "--corpus", corpus, "--cases", 100).stderr
-    assert "from 3 corpus cases" in said
+    assert "from 4 corpus cases" in said and "1 nodes and subgraphs will be run" in said
     assert re.search(r"adapted: 2, such as .*large.txt", said)
     assert re.search(r"not used: 1, such as .*unknown.txt", said)
     assert re.search(r"Unreadable files, not used: 1, such as .*torn.json", said)

@@ -35,6 +35,24 @@ bool Spoil(Outcome& outcome) {
   return true;
 }
 
+TEST(Profile, AllowsANarrowSumInOneNodeAndAWideOneInTheNext) {
+  const Tensor x = Tensor::FromFloats(DType::kFloat32, {2}, {-0.94918597, 0.5091271});
+  const Oracle oracle(
+      {.opsets = {{"", 16}, {"cann", 1}},
+       .inputs = {{"x", x}},
+       .nodes = {{"", "MeanVarianceNormalization", {"x"}, {"y"}, {{"axes", Dims{0}}}},
+                 {"cann",
+                  "LayerNorm",
+                  {"y", "x", "x"},
+                  {"z", "mean", "variance"},
+                  {{"begin_norm_axis", int64_t{-1}}}}},
+       .outputs = {{"z"}, {"mean"}, {"variance"}}});
+  const std::unique_ptr<Backend> backend = MakeProfiledBackend(Profiles()[0]);
+  const Opinion opinion = Consult({&oracle, 1}, {backend.get()})[0].at(0);
+  EXPECT_GT(std::fabs(opinion.outcome.outputs.at(1).Float(0)), 5e-5);
+  EXPECT_FALSE(IsFailure(opinion.judgement.verdict)) << opinion.judgement.detail;
+}
+
 class ProfiledTest : public testing::TestWithParam<size_t> {};
 
 TEST_P(ProfiledTest, PassesOnlyIfDeclaredAndAGrossFaultIsStillFound) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,10 @@ struct BackendInfo {
   std::vector<std::string> passes;
   Precision precision;
   SessionAbilities sessions;
+  // Whether it honours the fills of RunOptions.
+  bool fills_memory = false;
+  // The newest standard opset that it reads; 0 for no limit. A newer case runs at this one.
+  int newest_opset = 0;
 };
 
 // How far a runtime may rewrite a graph before it runs it.
@@ -63,6 +68,9 @@ struct RunOptions {
   std::function<bool()> cancelled;
   // Asks for Outcome::features, which may slow a backend.
   bool want_features = false;
+  // The byte in each new buffer, and the byte on both sides of each tensor. Empty for the usual.
+  std::optional<uint8_t> fresh_fill;
+  std::optional<uint8_t> border_fill;
 };
 
 // All methods are thread-safe.

@@ -72,6 +72,8 @@ absl::StatusOr<Description> Description::Read(const std::string& name,
   const v1::DescribeResponse::Sessions& sessions = message.sessions();
   read.info_.sessions = {sessions.symbolic_dims(), sessions.feeds(), sessions.threads(),
                          sessions.reuse_memory()};
+  read.info_.fills_memory = message.fills_memory();
+  read.info_.newest_opset = message.newest_opset();
   ExportOptions& options = read.export_options_;
   options.sessions = read.info_.sessions;
   options.typed_outputs = !message.accepts_untyped_outputs();

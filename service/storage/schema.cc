@@ -232,10 +232,16 @@ constexpr char kVersion1[] = R"sql(
   ) STRICT;
 )sql";
 
+constexpr char kVersion2[] = R"sql(
+  -- The id of the oldest finding that seems to share its cause. NULL until that has been sought.
+  ALTER TABLE findings ADD COLUMN cause_group TEXT;
+  CREATE INDEX findings_by_group ON findings (cause_group);
+)sql";
+
 }  // namespace
 
 absl::StatusOr<Database> OpenDatabase(const std::string& path, Database::Use use) {
-  return Database::Open(path, {kVersion1}, use);
+  return Database::Open(path, {kVersion1, kVersion2}, use);
 }
 
 }  // namespace opdiff

@@ -9,14 +9,19 @@
 #include "backends/names.h"
 #include "backends/registry.h"
 #include "core/first_named.h"
+#include "fuzzers/generate/plan.h"
 #include "ops/control/operators.h"
+#include "ops/lowering.h"
+#include "triage/explain/conviction.h"
 #include "triage/explain/describe.h"
 #include "triage/explain/explain.h"
+#include "triage/explain/value_signature.h"
 #include "triage/explain/versions.h"
 #include "triage/group/error_signature.h"
 #include "triage/group/trigger.h"
+#include "triage/noise.h"
 #include "triage/shrink/control_flow.h"
-#include "triage/shrink/shrink.h"
+#include "triage/shrink/sessions.h"
 #include "triage/shrink/subgraph.h"
 #include "wire/messages.h"
 
@@ -66,7 +71,69 @@ std::string BrokenRule(const Oracle& oracle) {
                       ErrorSignature(c, {Verdict::kAcceptedInvalid, found.substr(place + 2)}));
 }
 
+// The graph that an ONNX runtime really gets for an operator of another format.
+std::optional<Oracle> AsLowered(const Case& c, const Backend& backend) {
+  // If one that runs the operator itself fails on the lowering too, that is as real a failure.
+  if (backend.info().in_process || c.nodes[0].domain == kMicrosoftDomain) return std::nullopt;
+  absl::StatusOr<Case> lowered =
+      Lower(c, [](const Node& node, DType) { return node.domain == kOnnxDomain; });
+  if (!lowered.ok() || lowered->nodes == c.nodes) return std::nullopt;
+  lowered->session.earlier_feeds.clear();
+  lowered->session.symbols.clear();
+  Oracle oracle(*std::move(lowered));
+  return oracle.has_values() ? std::optional(std::move(oracle)) : std::nullopt;
+}
+
+// Two plain operators on the node's first operand, in its session.
+std::vector<Oracle> WithPlainOperators(const Case& c) {
+  std::vector<Oracle> plain;
+  if (c.nodes[0].inputs.empty() || c.nodes[0].op == "Identity") return plain;
+  const std::string& x = c.nodes[0].inputs[0];
+  for (const Node& node :
+       {Node{kOnnxDomain, "Identity", {x}, {"y"}},
+        Node{kOnnxDomain, c.nodes[0].op == "Add" ? "Mul" : "Add", {x, x}, {"y"}}}) {
+    Case other{.opsets = {{kOnnxDomain, kUsualOpset}},
+               .inputs = c.inputs,
+               .constants = c.constants,
+               .nodes = {node},
+               .outputs = {{"y"}}};
+    for (auto* leaves : {&other.inputs, &other.constants}) {
+      std::erase_if(*leaves, [&](const NamedTensor& leaf) { return leaf.name != x; });
+    }
+    other.session = CarrySession(c.session, c.inputs, other.inputs);
+    if (!plain.emplace_back(std::move(other)).status().ok()) return {};
+  }
+  return plain;
+}
+
 }  // namespace
+
+std::optional<Suspect> Reducer::LookBehindNode(const Suspect& suspect, Backend& backend) const {
+  const Case& c = suspect.oracle.subject();
+  const Verdict verdict = suspect.judgement.verdict;
+  if (c.nodes.empty() || !suspect.oracle.has_values() || !IsFailure(verdict)) return std::nullopt;
+  if (std::optional<Oracle> lowered = AsLowered(c, backend)) {
+    const Judgement judgement = Ask(backend, {&*lowered, 1}, watcher_)[0].judgement;
+    if (IsNotable(judgement.verdict)) return Isolate({*std::move(lowered), judgement}, backend);
+  }
+  // If plain operators fail on the same operand too, the fault is in no operator.
+  std::optional<Suspect> plainest;
+  for (Oracle& plain : WithPlainOperators(c)) {
+    const Judgement judgement = Ask(backend, {&plain, 1}, watcher_)[0].judgement;
+    if (judgement.verdict != verdict) return std::nullopt;
+    if (!plainest) plainest = {std::move(plain), judgement};
+  }
+  return plainest;
+}
+
+bool Reducer::Repeats(const Suspect& suspect, Backend& backend) const {
+  const auto fails = [&] {
+    return Ask(backend, {&suspect.oracle, 1}, watcher_)[0].judgement.verdict ==
+           suspect.judgement.verdict;
+  };
+  const bool once = fails();
+  return once && fails();
+}
 
 Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
   const Case& c = suspect.oracle.subject();
@@ -76,7 +143,7 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
     Oracle plain = suspect.oracle.InSession({});
     const Judgement judgement = Ask(backend, {&plain, 1}, watcher_)[0].judgement;
     if (judgement.verdict == suspect.judgement.verdict) {
-      return Isolate({std::move(plain), judgement}, backend);
+      return Isolate({std::move(plain), judgement, suspect.node}, backend);
     }
   }
   if (HasControlFlow(c)) {
@@ -93,7 +160,11 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
     }
     return suspect;
   }
-  if (c.nodes.size() < 2) return suspect;
+  if (c.nodes.size() < 2) {
+    std::optional<Suspect> behind = LookBehindNode(suspect, backend);
+    if (behind) behind->node = suspect.node;
+    return behind ? *std::move(behind) : std::move(suspect);
+  }
   if (absl::IsInvalidArgument(suspect.oracle.status())) {
     const auto [broken, before] = SplitAtBrokenNode(c);
     for (const Case& part : {broken, before}) {
@@ -122,7 +193,7 @@ Suspect Reducer::Isolate(Suspect suspect, Backend& backend) const {
           own == verdict || !IsFatal(verdict) || opinions[i].judgement.symptom == Symptom::kShape;
       if (!IsNotable(own) || !explains) continue;
       Suspect node{std::move(alone[i]), opinions[i].judgement, first + i};
-      if (own != Verdict::kDisputed || verdict == own) return node;
+      if (own != Verdict::kDisputed || verdict == own) return Isolate(std::move(node), backend);
       if (!disputed) disputed = std::move(node);
     }
   }
@@ -211,49 +282,77 @@ std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
   }
 
   Probe probe(backend, c, suspect.judgement, watcher_, cancelled_);
+  if (doubted_.contains(info.family)) probe.Doubt();
   Probe::Rate rate = {1, 1};
   if (!IsFatal(verdict)) rate = probe.Measure(suspect.oracle);
-  if (rate.failed > 0 && verdict == Verdict::kMismatch && suspect.oracle.plain().nodes.size() > 1) {
+  if (rate.failed < rate.runs) {
+    if (auto noise = FailsOnAnyCase(backend, c, verdict, rate, watcher_, cancelled_)) return noise;
+  }
+  if (probe.reliable() && verdict == Verdict::kMismatch &&
+      suspect.oracle.plain().nodes.size() > 1) {
     // Only to pin the probe: the shrunk case gets an explanation of its own.
     v1::Explanation unshrunk;
     ExplainOptimization(suspect.oracle, probe, unshrunk);
   }
-  probe.Allow(rate.failed > 0 ? kShrinkTime : absl::ZeroDuration());
-  Shrunk shrunk = Shrink(suspect.oracle, probe);
-  const bool unfinished = probe.expired();
-  if (rate.failed > 0) rate = probe.Measure(shrunk.oracle);
-  // A backend that is only slow answers the size at which it misses the probe's short timeout.
-  if (verdict == Verdict::kTimeout && IsLarge(suspect.oracle) && (unfinished || rate.failed == 0)) {
-    return std::nullopt;
-  }
-  if (rate.failed == 0 && shrunk.oracle.subject() != c) {
-    shrunk = {suspect.oracle};
-    rate = probe.Measure(shrunk.oracle);
+  Shrunk shrunk{.oracle = suspect.oracle, .finished = false};
+  while (probe.reliable()) {
+    probe.Allow(kShrinkTime);
+    shrunk = Shrink(suspect.oracle, probe);
+    const Probe::Rate before = std::exchange(rate, probe.Measure(shrunk.oracle));
+    // A backend that is only slow answers the size at which it misses the probe's short timeout.
+    if (verdict == Verdict::kTimeout && IsLarge(suspect.oracle) &&
+        (!shrunk.finished || rate.failed == 0)) {
+      return std::nullopt;
+    }
+    if (probe.reliable() || shrunk.oracle.subject() == c) break;
+    // Shrinking has followed a failure that came by chance.
+    shrunk = {.oracle = suspect.oracle, .finished = false};
+    rate = probe.Measure(suspect.oracle);
+    if (probe.doubts() || !probe.reliable() || before.failed < before.runs) break;
+    probe.Doubt();
   }
   explanation.set_runs(rate.runs);
   explanation.set_failed_runs(rate.failed);
-  if (rate.failed == 0) {
-    if (verdict == Verdict::kTimeout) return std::nullopt;
-    return DescribeAsItIs(c, info, suspect.judgement, "not repeated: " + OperatorOrGraph(c),
-                          explanation);
+  if (rate.failed == 0 && verdict == Verdict::kTimeout) return std::nullopt;
+  if (probe.reliable()) return Explain(suspect, shrunk, probe, std::move(explanation));
+  if (IsFatal(verdict)) {
+    if (auto noise = FailsOnAnyCase(backend, c, verdict, rate, watcher_, cancelled_)) return noise;
   }
+  // Too rare to tell a variant that passes from one that was lucky.
+  return DescribeAsItIs(c, info, suspect.judgement, "not repeated: " + OperatorOrGraph(c),
+                        explanation);
+}
 
+v1::Failure Reducer::Explain(const Suspect& suspect, const Shrunk& shrunk, Probe& probe,
+                             v1::Explanation explanation) const {
+  Backend& backend = probe.backend();
+  const Verdict verdict = suspect.judgement.verdict;
   const Case& smallest = shrunk.oracle.subject();
   v1::Trigger trigger = TriggerOf(shrunk.oracle);
-  trigger.set_message(ToUtf8(ErrorSignature(c, suspect.judgement)));
   if (shrunk.passing) {
     *explanation.mutable_passing_case() = ToProto(*shrunk.passing);
     explanation.set_passing_change(ToUtf8(shrunk.passing_change));
   }
+  for (const std::string& words : UnusualOf(shrunk.oracle)) explanation.add_unusual(ToUtf8(words));
   probe.Allow(kExplainTime);
   probe.Unpin();
+  if (verdict == Verdict::kMismatch) {
+    const Outcome outcome = probe.Observe(shrunk.oracle);
+    if (const auto error = LargestError(shrunk.oracle, outcome))
+      explanation.set_largest_error(*error);
+    trigger.set_value_signature(ValueSignature(shrunk.oracle, outcome, probe));
+  }
   ExplainOptimization(shrunk.oracle, probe, explanation);
   *trigger.mutable_passes() = explanation.passes();
   if (!HasControlFlow(smallest)) ExplainConditions(shrunk.oracle, probe, trigger, explanation);
   const std::optional<Judgement> judgement =
       GatherOpinions(shrunk.oracle, backend, verdict, explanation);
-  return DescribeFailure(smallest, info, judgement.value_or(suspect.judgement), std::move(trigger),
-                         std::move(explanation));
+  // The stack of a crash is that of the case that is shown.
+  trigger.set_message(ToUtf8(judgement && verdict == Verdict::kCrash
+                                 ? ErrorSignature(smallest, *judgement)
+                                 : ErrorSignature(suspect.oracle.subject(), suspect.judgement)));
+  return DescribeFailure(smallest, backend.info(), judgement.value_or(suspect.judgement),
+                         std::move(trigger), std::move(explanation), shrunk.finished);
 }
 
 }  // namespace opdiff

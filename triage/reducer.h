@@ -3,12 +3,15 @@
 
 #include <functional>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "checker/opinions.h"
 #include "opdiff/v1/finding.pb.h"
 #include "triage/explain/describe.h"  // IWYU pragma: export
 #include "triage/shrink/probe.h"
+#include "triage/shrink/shrink.h"
 
 namespace opdiff {
 
@@ -37,6 +40,13 @@ class Reducer {
   // only by its size.
   std::optional<v1::Failure> Reduce(const Suspect& suspect, Backend& backend) const;
 
+  // Says that backends of this family fail at random, so that no single failure of theirs is
+  // believed.
+  void Doubt(const std::string& family) { doubted_.insert(family); }
+
+  // Whether the backend fails the case again, twice.
+  bool Repeats(const Suspect& suspect, Backend& backend) const;
+
   bool cancelled() const { return cancelled_(); }
 
   // Whether Reduce also tries a failure on other versions of the backend.
@@ -44,6 +54,11 @@ class Reducer {
 
  private:
   std::optional<v1::Failure> ShrinkAndExplain(const Suspect& suspect, Backend& backend) const;
+  v1::Failure Explain(const Suspect& suspect, const Shrunk& shrunk, Probe& probe,
+                      v1::Explanation explanation) const;
+
+  // Empty if the suspect's one node is the place of the fault.
+  std::optional<Suspect> LookBehindNode(const Suspect& suspect, Backend& backend) const;
 
   // Returns the backend's own judgement of the case, if it fails as `verdict` this time too.
   std::optional<Judgement> GatherOpinions(const Oracle& oracle, Backend& backend, Verdict verdict,
@@ -52,6 +67,7 @@ class Reducer {
   std::vector<Backend*> peers_;
   Watcher watcher_;
   std::function<bool()> cancelled_;
+  std::set<std::string> doubted_;
 };
 
 }  // namespace opdiff

@@ -7,11 +7,16 @@
 #include "fuzzers/generate/generator.h"
 #include "ops/testing/cases.h"
 #include "triage/group/error_signature.h"
+#include "triage/group/kinship.h"
 #include "triage/triager.h"
 #include "wire/messages.h"
 
 namespace opdiff {
 namespace {
+
+bool SameFinding(const v1::Trigger& a, const v1::Trigger& b) {
+  return KinshipOf({v1::VERDICT_MISMATCH, a}, {v1::VERDICT_MISMATCH, b}) == Kinship::kSame;
+}
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -70,7 +75,8 @@ TEST(Reducer, ShrinksAGraphToWhatIsNecessaryAndSaysWhatThatIs) {
 }
 
 TEST(Reducer, DoesNotShrinkToAWithdrawnVersion) {
-  const auto backend = WrongWhen([](const Call&) { return true; });
+  const auto backend =
+      WrongWhen([](const Call& call) { return call.node().op == "GroupNormalization"; });
   for (const Suspect& suspect : Failing(*backend, {"GroupNormalization"}, 1, 3)) {
     const v1::Failure failure = Reduced(suspect, *backend);
     EXPECT_GE(FromProto(failure.example()).value().opsets.at(kOnnxDomain), 21);
@@ -93,7 +99,8 @@ TEST(Reducer, FindsTheNodeInALargeModel) {
 
 TEST(Reducer, GivesTheRateOfAFlakyFailureAndStillShrinksIt) {
   Rng coin(3);
-  const auto backend = WrongWhen([&](const Call&) { return coin.Chance(0.4); });
+  const auto backend =
+      WrongWhen([&](const Call& call) { return call.node().op == "Neg" && coin.Chance(0.4); });
   const v1::Failure failure = Reduced(Failing(*backend, {"Neg"}, 1, 1)[0], *backend);
   const v1::Explanation& why = failure.finding().explanation();
   EXPECT_GT(why.failed_runs(), 0);
@@ -103,7 +110,8 @@ TEST(Reducer, GivesTheRateOfAFlakyFailureAndStillShrinksIt) {
 }
 
 TEST(Reducer, NamesTheSimdTargetsThatFailUnlessAllDo) {
-  const auto backend = WrongWhen([](const Call&) { return true; }, {"highway:odd", "highway", "1"});
+  const auto backend = WrongWhen([](const Call& call) { return call.node().op == "Neg"; },
+                                 {"highway:odd", "highway", "1"});
   const v1::Failure failure = Reduced(Failing(*backend, {"Neg"}, 1, 1)[0], *backend);
   EXPECT_THAT(failure.finding().title(), ::testing::EndsWith(" on odd"));
 
@@ -126,9 +134,8 @@ TEST(Grouping, OneDefectIsOneFindingAndTwoInOneOperatorAreTwo) {
   Triager triager(Reducer({}), [&](const v1::Failure& failure) {
     ++filed;
     EXPECT_THAT(failure.finding().title(), Not(HasSubstr("Relu")));
-    const auto known = std::ranges::find_if(causes, [&](const v1::Trigger& cause) {
-      return SameCause(v1::VERDICT_MISMATCH, cause, failure.trigger());
-    });
+    const auto known = std::ranges::find_if(
+        causes, [&](const v1::Trigger& cause) { return SameFinding(cause, failure.trigger()); });
     const std::string id = absl::StrCat(known - causes.begin());
     if (known == causes.end()) causes.push_back(failure.trigger());
     return id;

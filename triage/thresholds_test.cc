@@ -5,6 +5,7 @@
 #include "backends/local.h"
 #include "checker/stand_ins.h"
 #include "ops/testing/cases.h"
+#include "triage/group/kinship.h"
 #include "triage/group/trigger.h"
 #include "triage/reducer.h"
 #include "triage/shrink/bisect.h"
@@ -12,6 +13,10 @@
 
 namespace opdiff {
 namespace {
+
+bool SameFinding(const v1::Trigger& a, const v1::Trigger& b) {
+  return KinshipOf({v1::VERDICT_MISMATCH, a}, {v1::VERDICT_MISMATCH, b}) == Kinship::kSame;
+}
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -23,7 +28,8 @@ v1::Failure Reduced(Case c, const Condition& wrong) {
   const auto backend = MakeLocalBackend({"bad", "bad", "1"}, [&](const Case& run) {
     return Interpret(run, [&](const Call& call, absl::Span<Tensor> y) -> absl::Status {
       ABSL_RETURN_IF_ERROR(RunKernel(call, y));
-      if (y[0].size() > 0 && wrong(run, call)) y[0].SetFloat(0, 2 * std::fabs(y[0].Float(0)) + 7);
+      if (y[0].size() > 0 && call.node().op != "Identity" && wrong(run, call))
+        y[0].SetFloat(0, 2 * std::fabs(y[0].Float(0)) + 7);
       return absl::OkStatus();
     });
   });
@@ -109,9 +115,9 @@ TEST(Thresholds, LimitsThatAreFarApartAreTwoCauses) {
   const auto trigger = [](int64_t limit) {
     return Reduced(Lone("Neg", {{9000}}), Past(limit)).trigger();
   };
-  EXPECT_TRUE(SameCause(v1::VERDICT_MISMATCH, trigger(4096), trigger(2048)));
-  EXPECT_FALSE(SameCause(v1::VERDICT_MISMATCH, trigger(4096), trigger(16)));
-  EXPECT_FALSE(SameCause(v1::VERDICT_MISMATCH, trigger(0), trigger(4096)));
+  EXPECT_TRUE(SameFinding(trigger(4096), trigger(2048)));
+  EXPECT_FALSE(SameFinding(trigger(4096), trigger(16)));
+  EXPECT_FALSE(SameFinding(trigger(0), trigger(4096)));
   EXPECT_FALSE(TriggerMatcher(Oracle(Lone("Neg", {{4096}}))).Fits(trigger(4096)));
   EXPECT_TRUE(TriggerMatcher(Oracle(Lone("Neg", {{4097}}))).Fits(trigger(4096)));
 }

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "fuzzers/generate/model_parts.h"
 #include "ops/control/operators.h"
 #include "triage/group/error_signature.h"
 #include "wire/messages.h"
@@ -29,6 +30,7 @@ void Triager::Learn(v1::KnownTrigger trigger) {
   if (!trigger.trigger().nodes().empty()) {
     by_operator_[trigger.trigger().nodes(0).op()].push_back(known_.size());
   }
+  if (trigger.trigger().any_case()) reducer_.Doubt(trigger.backend_family());
   known_.push_back({std::move(trigger)});
 }
 
@@ -59,21 +61,14 @@ Triager::Known* Triager::Match(const Suspect& suspect, const BackendInfo& backen
   if (!suspect.oracle.has_values()) return nullptr;
   TriggerMatcher matcher(suspect.oracle);
   const std::string signature = ErrorSignature(suspect.oracle.subject(), suspect.judgement);
-  const size_t nodes = suspect.oracle.subject().nodes.size();
+  const auto verdict = static_cast<v1::Verdict>(suspect.judgement.verdict);
   Known* best = nullptr;
   for (Known& known : known_) {
     const v1::Trigger& trigger = known.message.trigger();
-    if (known.message.backend_family() != backend.family || trigger.message() != signature ||
-        known.message.verdict() != static_cast<v1::Verdict>(suspect.judgement.verdict)) {
+    if (known.message.backend_family() != backend.family || known.message.verdict() != verdict ||
+        !matcher.IsExplainedBy(trigger, verdict, signature, !IsFatal(suspect.judgement.verdict))) {
       continue;
     }
-    // A graph whose every node is right alone does not have a defect of one node.
-    const bool graph = trigger.nodes_size() > 1;
-    if ((nodes > 1) != graph && !HasControlFlow(suspect.oracle.subject()) &&
-        !IsFatal(suspect.judgement.verdict) && suspect.judgement.verdict != Verdict::kDisputed) {
-      continue;
-    }
-    if (!MessageTellsCause(known.message.verdict(), trigger) && !matcher.Fits(trigger)) continue;
     if (best == nullptr || trigger.ByteSizeLong() > best->message.trigger().ByteSizeLong())
       best = &known;
   }
@@ -108,8 +103,7 @@ bool Triager::WantsSample(Known& known, const Suspect& suspect) {
   return due || (novel && !IsFatal(suspect.judgement.verdict));
 }
 
-// Only a lone node is sure to fail for itself. But isolating a crash or a hang would
-// repeat it.
+// Only a lone node is sure to fail for itself. But isolating a crash or a hang would repeat it.
 Triager::Known* Triager::MatchUnisolated(const Suspect& suspect, const BackendInfo& backend) {
   const Case& c = suspect.oracle.subject();
   const bool alone = c.nodes.size() == 1 && !HasControlFlow(c);
@@ -128,6 +122,7 @@ void Triager::Hit(Known& known, const Suspect& suspect, Backend& backend) {
   const bool untried = reducer_.HasOtherVersions(backend.info()) && tried_.insert(id).second;
   const bool sample = WantsSample(known, suspect) || untried;
   ++known.hits;
+  if (IsUsersCase(suspect.oracle.subject().name)) met_by_models_.insert(id);
   if (!sample || !queue_.Push(suspect.oracle.subject(), suspect.judgement, backend, id))
     ++hits_[id];
 }
@@ -138,18 +133,29 @@ const Backend* Triager::WorkOnNext() {
   absl::StatusOr<Case> c = FromProto(next.message);
   if (!c.ok()) return &backend;
   Suspect suspect{Oracle(*std::move(c)), next.judgement};
+  const bool by_model = IsUsersCase(next.message.name());
   if (next.sample_of.empty()) {
+    const auto noise = std::ranges::find_if(known_, [&](const Known& one) {
+      return one.message.trigger().any_case() &&
+             one.message.backend_family() == backend.info().family &&
+             one.message.verdict() == static_cast<v1::Verdict>(next.judgement.verdict);
+    });
+    if (noise != known_.end() && !reducer_.Repeats(suspect, backend)) {
+      ++hits_[noise->message.finding_id()];
+      return &backend;
+    }
     Known* known = MatchUnisolated(suspect, backend.info());
     if (known == nullptr) {
       suspect = reducer_.Isolate(std::move(suspect), backend);
       known = Match(suspect, backend.info());
     }
     if (known != nullptr) {
+      if (by_model) met_by_models_.insert(known->message.finding_id());
       Hit(*known, suspect, backend);
       return &backend;
     }
   }
-  ReduceAndFile(suspect, backend, next.sample_of);
+  ReduceAndFile(suspect, backend, next.sample_of, by_model);
   return &backend;
 }
 
@@ -166,11 +172,11 @@ std::vector<v1::Case> Triager::TakeWaiting() {
   return unknown;
 }
 
-void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend,
-                            const std::string& sample_of) {
+void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of,
+                            bool by_model) {
   const bool sample = !sample_of.empty();
   const absl::Time start = absl::Now();
-  const std::optional<v1::Failure> failure =
+  std::optional<v1::Failure> failure =
       sample && reducer_.cancelled() ? std::nullopt : reducer_.Reduce(suspect, backend);
   queue_.NoteShrunk(suspect.oracle.subject());
   if (sample) sampling_time_ += absl::Now() - start;
@@ -180,6 +186,7 @@ void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend,
     return;
   }
   if (!failure) return;
+  failure->set_met_by_model(by_model);
   v1::KnownTrigger learnt;
   learnt.set_finding_id(file_(*failure));
   tried_.insert(learnt.finding_id());

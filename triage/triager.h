@@ -47,6 +47,8 @@ class Triager {
 
   // Hits by finding since the last call.
   std::map<std::string, int64_t> TakeHits() { return std::exchange(hits_, {}); }
+  // The findings that the user's own cases have hit since the last call.
+  std::set<std::string> TakeMetByModels() { return std::exchange(met_by_models_, {}); }
 
  private:
   struct Known {
@@ -65,7 +67,8 @@ class Triager {
   static bool NoteSampled(Known& known, const Suspect& suspect);
   bool WantsSample(Known& known, const Suspect& suspect);
   void Hit(Known& known, const Suspect& suspect, Backend& backend);
-  void ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of);
+  void ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of,
+                     bool by_model);
 
   Reducer reducer_;
   File file_;
@@ -74,6 +77,7 @@ class Triager {
   // Positions in `known_`, by the operator of the trigger's first node.
   absl::flat_hash_map<std::string, std::vector<size_t>> by_operator_;
   std::map<std::string, int64_t> hits_;
+  std::set<std::string> met_by_models_;
   // The findings that have been tried on every version.
   std::set<std::string> tried_;
   Rng rng_{0};

@@ -75,7 +75,9 @@ class Reservoir {
 // What the files hold. Cases wait in a small form, since any file may narrow the generator.
 class Corpus {
  public:
-  Corpus(const Generator& generator, uint64_t seed) : generator_(generator), seed_(seed) {}
+  // `users` is false for opdiff's own seeds.
+  Corpus(const Generator& generator, uint64_t seed, bool users)
+      : generator_(generator), seed_(seed), users_(users) {}
 
   void Load(const std::string& path, bool named) {
     const LoadedFile file = LoadPath(path, {.seed = seed_});
@@ -135,8 +137,12 @@ class Corpus {
   }
 
   void Take(const Case& c, const std::string& place, bool from_signature) {
-    if (IsSeed(c, generator_)) return cases_.push_back(c);
-    if (LeafElements(c) >= kLeastModelElements) TakeParts(c, place);
+    if (IsSeed(c, generator_)) {
+      cases_.push_back(c);
+      if (users_ && !from_signature) cases_.back().name = kUsersCaseName;
+      return;
+    }
+    if (users_ && LeafElements(c) >= kLeastModelElements) TakeParts(c, place);
     std::vector<Case> seeds = AdaptedSeeds(c, generator_, rng_);
     if (seeds.empty()) {
       const bool selected =
@@ -161,6 +167,7 @@ class Corpus {
 
   const Generator& generator_;
   const uint64_t seed_;
+  const bool users_;
   Rng rng_{seed_};
   std::vector<Case> cases_;
   Reservoir parts_{rng_};
@@ -176,8 +183,8 @@ absl::StatusOr<std::vector<std::string>> WriteSeeds(const std::vector<std::strin
                                                     const std::filesystem::path& folder,
                                                     v1::CampaignSettings& settings) {
   ABSL_ASSIGN_OR_RETURN(const Generator unlimited, GeneratorFor(settings));
-  Corpus loaded(unlimited, settings.seed());
   const bool own = corpus.empty();
+  Corpus loaded(unlimited, settings.seed(), !own);
   for (const std::string& argument :
        own ? std::vector<std::string>{SiblingProgram("../share/opdiff/seeds")} : corpus) {
     if (!std::filesystem::exists(argument)) {

@@ -1,6 +1,10 @@
 // `opdiff-bare-ort FILE` only loads and runs the cases of a serialized RunRequest in ONNX Runtime,
 // each in its session, and prints the seconds that took. It is the baseline of
 // benchmarks/campaign_rate.py.
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <fstream>
@@ -10,6 +14,8 @@
 #include "opdiff/v1/backend.pb.h"
 
 namespace {
+
+constexpr unsigned kLongestSeconds = 5;
 
 void Feed(Ort::Session& session, google::protobuf::RepeatedPtrField<opdiff::v1::Tensor>& feed) {
   std::vector<const char*> input_names;
@@ -50,10 +56,28 @@ int main(int argc, char** argv) {
   if (std::ifstream file(argc == 2 ? argv[1] : ""); !file || !request.ParseFromIstream(&file))
     return 2;
   const Ort::Env env(ORT_LOGGING_LEVEL_FATAL, "bare");
-  int ran = 0;
-  const auto start = std::chrono::steady_clock::now();
-  for (opdiff::v1::ModelCase& c : *request.mutable_cases()) ran += Run(env, c) ? 1 : 0;
-  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  std::cout << seconds.count() << "\n";
-  return ran > 0 ? 0 : 1;
+  // Some cases corrupt the runtime's heap, so a child runs them, and another goes on if it dies.
+  struct Progress {
+    int next;
+    int ran;
+    double seconds;
+  };
+  auto& progress = *static_cast<Progress*>(
+      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  while (progress.next < request.cases_size()) {
+    if (fork() != 0) {
+      wait(nullptr);
+      continue;
+    }
+    while (progress.next < request.cases_size()) {
+      alarm(kLongestSeconds);
+      const auto start = std::chrono::steady_clock::now();
+      progress.ran += Run(env, *request.mutable_cases(progress.next++)) ? 1 : 0;
+      progress.seconds +=
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    _exit(0);
+  }
+  std::cout << progress.seconds << "\n";
+  return progress.ran > 0 ? 0 : 1;
 }

@@ -25,4 +25,10 @@ ModelParts PartsOf(const Case& model, const Generator& generator, Rng& rng);
 // case would be.
 bool IsModelPart(std::string_view name);
 
+// The name of a seed that is a small case of the user's, unchanged.
+inline constexpr std::string_view kUsersCaseName = "from the user's corpus";
+inline bool IsUsersCase(std::string_view name) {
+  return name == kUsersCaseName || IsModelPart(name);
+}
+
 }  // namespace opdiff

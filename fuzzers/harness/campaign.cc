@@ -318,6 +318,7 @@ void Campaign::KnowFeatures(const v1::Case& stored) {
 v1::ReportRequest Campaign::TakeReport() {
   v1::ReportRequest report = tallies_.Take();
   for (const auto& [id, count] : triager_.TakeHits()) (*report.mutable_hits())[id] = count;
+  for (const std::string& id : triager_.TakeMetByModels()) report.add_met_by_models(id);
   return report;
 }
 

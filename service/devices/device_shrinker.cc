@@ -10,7 +10,7 @@
 #include "triage/explain/explain.h"
 #include "triage/group/error_signature.h"
 #include "triage/group/trigger.h"
-#include "triage/shrink/shrink.h"
+#include "triage/shrink/complexity.h"
 #include "triage/shrink/variants.h"
 #include "wire/messages.h"
 

@@ -21,10 +21,7 @@ constexpr std::string_view kNotShrunk = "not shrunk: ";
 constexpr size_t kMaxKeptBytes = 256 << 10;
 
 bool SignatureTellsCause(const DeviceFailure& failure) {
-  v1::Trigger trigger;
-  trigger.add_nodes();
-  trigger.set_message(failure.signature);
-  return MessageTellsCause(static_cast<v1::Verdict>(failure.verdict), trigger);
+  return opdiff::SignatureTellsCause(static_cast<v1::Verdict>(failure.verdict), failure.signature);
 }
 
 absl::StatusOr<bool> IsProvisional(Database& db, const std::string& id) {
@@ -92,7 +89,8 @@ void Characterize(const Suspect& suspect, DeviceFailure& failure) {
 
 bool MayExplain(const DeviceFailure& other, const DeviceFailure& failure) {
   if (other.id == failure.id || other.verdict != failure.verdict ||
-      other.signature != failure.signature)
+      !SignaturesAgree(static_cast<v1::Verdict>(failure.verdict), other.signature,
+                       failure.signature))
     return false;
   if (SignatureTellsCause(failure)) return true;
   const std::set<std::string> own(failure.ops.begin(), failure.ops.end());
@@ -116,15 +114,11 @@ absl::StatusOr<std::string> FindKnown(Database& db, const BackendInfo& device,
                "ORDER BY length(json) DESC, rowid",
                {device.family, verdict}));
   TriggerMatcher matcher(suspect.oracle);
-  const bool needs_graph = failure.stage != Stage::kIsolating && failure.ops.size() > 1;
+  const bool isolated = failure.stage != Stage::kIsolating;
   for (const Database::Row& row : rows) {
     v1::Trigger trigger;
     ABSL_RETURN_IF_ERROR(FromColumn(row.Text(1), trigger));
-    if (trigger.nodes().empty() || trigger.message() != failure.signature) continue;
-    if (MessageTellsCause(verdict, trigger) ||
-        ((!needs_graph || trigger.nodes_size() > 1) && matcher.Fits(trigger))) {
-      return row.Text(0);
-    }
+    if (matcher.IsExplainedBy(trigger, verdict, failure.signature, isolated)) return row.Text(0);
   }
   return "";
 }

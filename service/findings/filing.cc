@@ -7,6 +7,7 @@
 #include "checker/verdict.h"
 #include "corpus/json/case_json.h"
 #include "service/findings/case_data.h"
+#include "service/findings/groups.h"
 #include "service/findings/lifecycle.h"
 #include "service/findings/webhook_queue.h"
 #include "service/storage/state.h"
@@ -126,15 +127,8 @@ absl::StatusOr<bool> RecordOtherVersions(Database& db, const v1::Failure& failur
 absl::StatusOr<std::string> FindCause(Database& db, const v1::Failure& failure) {
   const v1::Finding& finding = failure.finding();
   ABSL_ASSIGN_OR_RETURN(
-      const auto rows,
-      db.Query("SELECT finding, json FROM triggers WHERE family = ? AND verdict = ? ORDER BY rowid",
-               {finding.backend_family(), finding.verdict()}));
-  for (const Database::Row& row : rows) {
-    v1::Trigger known;
-    ABSL_RETURN_IF_ERROR(FromColumn(row.Text(1), known));
-    if (SameCause(finding.verdict(), known, failure.trigger())) return row.Text(0);
-  }
-  return "";
+      const Kin kin, FindKin(db, finding.backend_family(), finding.verdict(), failure.trigger()));
+  return kin.same;
 }
 
 absl::Status KeepExample(Database& db, const std::string& id, const v1::Failure& failure) {
@@ -157,7 +151,9 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
   seen.set_detail(finding.detail());
   seen.set_time(now);
 
-  ABSL_ASSIGN_OR_RETURN(std::string id, FindCause(db, failure));
+  ABSL_ASSIGN_OR_RETURN(
+      const Kin kin, FindKin(db, finding.backend_family(), finding.verdict(), failure.trigger()));
+  std::string id = kin.same;
   const bool created = id.empty();
   if (created) {
     ABSL_ASSIGN_OR_RETURN(id, NewId(db, failure));
@@ -168,6 +164,7 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
     ABSL_RETURN_IF_ERROR(AddEvent(db, id, "new", "found on " + BackendAndVersion(seen), now));
     ABSL_RETURN_IF_ERROR(QueueWebhookMessage(db, id, "new", now));
   }
+  ABSL_RETURN_IF_ERROR(JoinGroups(db, id, kin.related));
   seen.set_finding_id(id);
   ABSL_ASSIGN_OR_RETURN(const std::string original, AddHits(db, id, finding.hits(), now));
   ABSL_ASSIGN_OR_RETURN(bool regressed, Regress(db, original, seen));

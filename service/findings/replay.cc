@@ -20,14 +20,16 @@ using Example = v1::StoredFinding::Example;
 
 // The chance that a flaky example which still fails at its old rate passes every run.
 constexpr double kMissChance = 0.01;
-constexpr double kMaxRuns = 100;
+constexpr double kMaxRuns = 3000;
+// A rate from a few failures may be this many times too high.
+constexpr double kRateMargin = 3;
 
 // For a failure with threads that showed in every run. On a busier machine it may not.
 constexpr RepeatLimit kThreadedLimit = {256, absl::Seconds(1)};
 
 int RunsFor(const Example& example) {
   if (example.failed_runs() >= example.runs()) return 1;
-  const double rate = std::max(example.failed_runs(), 1) / (example.runs() + 1.0);
+  const double rate = std::max(example.failed_runs(), 1) / (example.runs() + 1.0) / kRateMargin;
   return static_cast<int>(std::min(std::ceil(std::log(kMissChance) / std::log1p(-rate)), kMaxRuns));
 }
 

@@ -44,7 +44,7 @@ v1::Failure DescribeUnshrunk(const Case& c, Opinion opinion, std::string_view ca
 v1::Failure DescribePart(const BackendInfo& backend, const WrongPart& wrong,
                          const SessionNeeds& needs = {}) {
   return DescribeUnshrunk(wrong.part, {backend, wrong.outcome, wrong.judgement},
-                          OperatorNames(wrong.part), needs);
+                          OperatorsAndModes(wrong.part), needs);
 }
 
 // Whether a backend that can be run gives the recorded outputs, as far as they were written down.
@@ -90,7 +90,7 @@ class Submission {
           const std::string& question = opinion.judgement.question;
           failure = wrong ? DescribePart(opinion.backend, *wrong)
                           : DescribeAsItIs(c, opinion.backend, opinion.judgement,
-                                           question.empty() ? OperatorNames(c) : question);
+                                           question.empty() ? OperatorsAndModes(c) : question);
         } else {
           absl::StrAppend(answer.mutable_judgement()->mutable_detail(), "; ", source->backend.name,
                           " gives the same");
@@ -135,17 +135,21 @@ class Submission {
       return Reduce(*wrong, needs, backend);
     }
     if (judgement.basis == Basis::kEstimate) {
-      return DescribeAsItIs(c, opinion.backend, judgement, judgement.question);
+      return DescribeAsItIs(c, opinion.backend, judgement,
+                            judgement.question.empty() ? OperatorsAndModes(c) : judgement.question);
     }
     const Suspect suspect = reducer_.Isolate({oracle, judgement}, backend);
     if (suspect.node) answer.set_first_node(ToUtf8(NodeName(oracle.plain(), *suspect.node)));
     return reducer_.Reduce(suspect, backend);
   }
 
-  // Shrinks a part of a large graph further, if the bounds see its fault too.
+  // Shrinks a part of a large graph further, unless it has bounds that miss its fault.
   std::optional<v1::Failure> Reduce(const WrongPart& wrong, const SessionNeeds& needs,
                                     Backend& backend) const {
     const Oracle oracle(wrong.part);
+    if (!oracle.status().ok() && oracle.has_values()) {
+      return reducer_.Reduce({oracle, wrong.judgement}, backend);
+    }
     const Judgement judgement = oracle.JudgeByBounds(backend.info().precision, wrong.outcome);
     if (judgement.verdict != wrong.judgement.verdict) {
       return DescribePart(backend.info(), wrong, needs);

@@ -9,7 +9,7 @@
 #include "core/first_named.h"
 #include "fuzzers/generate/extents.h"
 #include "triage/explain/traits.h"
-#include "triage/shrink/shrink.h"
+#include "triage/shrink/rebuild.h"
 
 namespace opdiff {
 namespace {
@@ -24,9 +24,39 @@ Answer TryOne(const std::optional<Oracle>& oracle, const Probe& probe,
   return oracle && !probe.expired() ? probe.Try({&*oracle, 1}, options)[0] : Answer::kOther;
 }
 
+// An answer for each variant. If they differ, those that failed are run again, so that a failure at
+// random does not pass for a condition.
+std::vector<Answer> TryEach(const std::vector<std::optional<Oracle>>& variants,
+                            const Probe& probe) {
+  std::vector<Answer> answers(variants.size(), Answer::kOther);
+  const auto run = [&](Answer those) {
+    std::vector<size_t> places;
+    std::vector<Oracle> batch;
+    for (size_t i = 0; i < variants.size(); ++i) {
+      if (variants[i] && answers[i] == those) {
+        places.push_back(i);
+        batch.push_back(*variants[i]);
+      }
+      if (batch.empty() || (batch.size() < probe.batch() && i + 1 < variants.size())) continue;
+      const std::vector<Answer> got =
+          probe.expired() ? std::vector(batch.size(), Answer::kOther) : probe.Try(batch);
+      for (size_t k = 0; k < got.size(); ++k) answers[places[k]] = got[k];
+      places.clear();
+      batch.clear();
+    }
+  };
+  run(Answer::kOther);
+  if (std::ranges::count(answers, Answer::kPasses) > 0 && !IsFatal(probe.verdict()) &&
+      !probe.doubts()) {
+    run(Answer::kFails);
+  }
+  return answers;
+}
+
 // The variant, if it differs from the case in no trait but `key` of any node.
 std::optional<Oracle> Variant(const Plan& plan, const Oracle& shrunk, const std::string& key) {
   std::optional<Oracle> variant = Rebuild(plan);
+  if (variant && !HasSameWiring(variant->subject(), shrunk.subject())) return std::nullopt;
   for (size_t i = 0; variant && i < plan.steps.size(); ++i) {
     const auto dims = [&](const Oracle& oracle) {
       const Bounded* result = oracle.values().Find(FirstNamed(oracle.subject().nodes[i].outputs));
@@ -58,18 +88,27 @@ void AddCondition(v1::Trigger& trigger, const char* key, const std::set<std::str
 void ExplainTypes(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigger,
                   v1::Explanation& explanation) {
   const DType own = *ParseDType(TraitValue(shrunk, 0, kTypeTrait));
+  std::vector<DType> types = (kNarrowTypes.contains(own) ? kEveryType : kOrdinaryTypes).List();
   std::set<std::string> failing;
-  for (const DType dtype : (kNarrowTypes.contains(own) ? kEveryType : kOrdinaryTypes).List()) {
-    const std::string name(Name(dtype));
-    Plan plan = SimplestPlan(shrunk);
-    ReplaceType(plan, own, dtype);
-    std::optional<Oracle> variant = Variant(plan, shrunk, kTypeTrait);
-    if (variant && TraitValue(*variant, 0, kTypeTrait) != name) variant.reset();
-    const Answer answer = dtype == own ? Answer::kFails : TryOne(variant, probe);
-    if (answer == Answer::kPasses) explanation.add_passing_types(name);
-    if (answer != Answer::kFails) continue;
-    explanation.add_failing_types(name);
-    failing.insert(name);
+  // A large case's bounds take too much memory to hold one for each type.
+  const size_t step = IsLarge(shrunk) ? 1 : types.size();
+  for (size_t first = 0; first < types.size(); first += step) {
+    std::vector<std::optional<Oracle>> variants;
+    for (const DType dtype : absl::MakeSpan(types).subspan(first, step)) {
+      Plan plan = SimplestPlan(shrunk);
+      ReplaceType(plan, own, dtype);
+      std::optional<Oracle>& variant = variants.emplace_back();
+      if (dtype != own) variant = Variant(plan, shrunk, kTypeTrait);
+      if (variant && TraitValue(*variant, 0, kTypeTrait) != Name(dtype)) variant.reset();
+    }
+    const std::vector<Answer> answers = TryEach(variants, probe);
+    for (size_t k = 0; k < answers.size(); ++k) {
+      const std::string name(Name(types[first + k]));
+      if (answers[k] == Answer::kPasses) explanation.add_passing_types(name);
+      if (answers[k] != Answer::kFails && types[first + k] != own) continue;
+      explanation.add_failing_types(name);
+      failing.insert(name);
+    }
   }
   if (!explanation.passing_types().empty()) AddCondition(trigger, kTypeTrait, failing);
 }
@@ -78,27 +117,45 @@ void ExplainOpsets(const Oracle& shrunk, const Probe& probe, v1::Trigger& trigge
                    v1::Explanation& explanation) {
   Plan plan = SimplestPlan(shrunk);
   if (!shrunk.subject().opsets.contains(kOnnxDomain)) return;
-  // Nothing changes between the opsets at which one of the operators does.
-  const int own = plan.onnx_opset;
-  std::set<int> starts = {kOldestOnnxOpset, NewestOnnxOpset() + 1};
+  // A backend runs a newer case at its newest opset, which says nothing of the newer ones.
+  const int limit = probe.backend().info().newest_opset;
+  const int newest = limit > 0 ? std::min(limit, NewestOnnxOpset()) : NewestOnnxOpset();
+  const int own = std::min(plan.onnx_opset, newest);
+  std::set<int> starts = {kOldestOnnxOpset, newest + 1};
   for (const Step& step : plan.steps) {
-    for (const Schema& schema : step.op->schemas)
-      starts.insert(std::max(schema.since, kOldestOnnxOpset));
+    for (const Schema& schema : step.op->schemas) {
+      if (step.op->domain.empty())
+        starts.insert(std::clamp(schema.since, kOldestOnnxOpset, newest + 1));
+    }
   }
   std::set<std::string> failing;
   std::set<std::string> passing;
-  for (auto start = starts.begin(); std::next(start) != starts.end(); ++start) {
-    const int end = *std::next(start);
-    plan.onnx_opset = *start;
-    const bool is_own = *start <= own && own < end;
-    const std::optional<Oracle> variant = is_own ? shrunk : Variant(plan, shrunk, kOpsetTrait);
-    const Answer answer = is_own ? Answer::kFails : TryOne(variant, probe);
-    if (answer == Answer::kOther) continue;
+  const auto try_opset = [&](int opset) {
+    if (opset == own) {
+      failing.insert(TraitValue(shrunk, 0, kOpsetTrait));
+      return Answer::kFails;
+    }
+    plan.onnx_opset = opset;
+    const std::optional<Oracle> variant = Variant(plan, shrunk, kOpsetTrait);
+    const Answer answer = TryOne(variant, probe);
+    if (answer == Answer::kOther) return answer;
     (answer == Answer::kFails ? failing : passing).insert(TraitValue(*variant, 0, kOpsetTrait));
-    for (int opset = *start; opset < end; ++opset) {
-      (answer == Answer::kFails ? explanation.mutable_failing_opsets()
-                                : explanation.mutable_passing_opsets())
-          ->Add(opset);
+    return answer;
+  };
+  // The operators are the same within a range, so it is tried at both ends, and at every opset only
+  // if those differ. A range of one is tried twice, in case it failed at random.
+  for (auto start = starts.begin(); std::next(start) != starts.end(); ++start) {
+    const int last = *std::next(start) - 1;
+    const Answer at_start = try_opset(*start);
+    const bool has_own = *start <= own && own <= last;
+    const bool uniform = IsLarge(shrunk) ||
+                         (IsFatal(probe.verdict()) && at_start == Answer::kFails) ||
+                         at_start == try_opset(last);
+    for (int opset = *start; opset <= last; ++opset) {
+      const bool alike = uniform && (!has_own || at_start == Answer::kFails);
+      const Answer answer = alike ? at_start : try_opset(opset);
+      if (answer == Answer::kFails) explanation.add_failing_opsets(opset);
+      if (answer == Answer::kPasses) explanation.add_passing_opsets(opset);
     }
   }
   if (!passing.empty() && !failing.empty()) AddCondition(trigger, kOpsetTrait, failing);

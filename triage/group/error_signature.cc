@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "backends/known_conventions.h"
 #include "re2/re2.h"
+#include "triage/group/headline.h"
 
 namespace opdiff {
 namespace {
@@ -52,6 +53,7 @@ std::string_view LastClause(std::string_view message) {
 
 std::string ErrorSignature(const Case& c, const Judgement& judgement) {
   if (judgement.verdict == Verdict::kDisputed) return judgement.question;
+  if (judgement.verdict == Verdict::kCrash) return StackSignature(judgement.detail);
   if (judgement.verdict != Verdict::kRejected && judgement.verdict != Verdict::kAcceptedInvalid) {
     return "";
   }
@@ -63,7 +65,7 @@ std::string ErrorSignature(const Case& c, const Judgement& judgement) {
   static const LazyRE2 kOpType = {R"(OpType: \w+)"};
   std::string message = WithoutNodeNames(c, judgement.detail.substr(0, 4000));
   RE2::GlobalReplace(&message, *kOpType, "OpType: #");
-  std::string signature(LastClause(message));
+  std::string signature(IsLayered(message) ? Headline(message) : LastClause(message));
   RE2::GlobalReplace(&signature, *kParticular, "#");
   for (const Node* node : WithNestedNodes(c.nodes)) {
     absl::StrReplaceAll({{absl::StrCat(" ", node->op, " "), " # "}}, &signature);

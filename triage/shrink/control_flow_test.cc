@@ -6,7 +6,7 @@
 #include "fuzzers/generate/generator.h"
 #include "ops/control/operators.h"
 #include "ops/testing/cases.h"
-#include "triage/group/trigger.h"
+#include "triage/group/kinship.h"
 #include "triage/reducer.h"
 #include "wire/messages.h"
 
@@ -62,7 +62,9 @@ TEST(ShrinkControlFlow, ADefectThatNeedsALoopKeepsOnlyThatAndIsOneFinding) {
     EXPECT_THAT(failure.finding().title(), testing::HasSubstr("Loop → Add gives wrong values"))
         << ToString(c);
     EXPECT_EQ(failure.finding().explanation().passing_change(), "without control flow");
-    EXPECT_TRUE(SameCause(v1::VERDICT_MISMATCH, failure.trigger(), failures[0].trigger()))
+    EXPECT_EQ(KinshipOf({v1::VERDICT_MISMATCH, failure.trigger()},
+                        {v1::VERDICT_MISMATCH, failures[0].trigger()}),
+              Kinship::kSame)
         << ToString(c);
     for (const NamedTensor& input : c.inputs) EXPECT_LE(input.tensor.size(), 4) << ToString(c);
   }

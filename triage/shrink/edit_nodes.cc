@@ -78,6 +78,23 @@ Edits StructureEdits(const Plan& plan) {
                          });
                        }});
     }
+    // A producer may only have to hand its result over.
+    for (const Step& reader : plan.steps) {
+      for (const std::optional<InputHint>& result : reader.hints.inputs) {
+        if (!result || result->link != FirstNamed(step.hints.outputs) ||
+            OperatorRank(*step.op) == 0)
+          continue;
+        edits.push_back({"", [=](Plan& p) {
+                           p.steps[s].op = FindOperator(kOnnxDomain, kPlainOperators[0]);
+                           InputHint given = *result;
+                           given.formal = given.link = "";
+                           p.steps[s].hints = {.inputs = {given},
+                                               .outputs = {result->link},
+                                               .complete = true,
+                                               .simplest = true};
+                         }});
+      }
+    }
     // A node that only has to be there becomes a plain one, so that its operator is not blamed.
     for (int rank = 0; rank < OperatorRank(*step.op); ++rank) {
       const Operator* plain = FindOperator(kOnnxDomain, kPlainOperators[rank]);

@@ -1,15 +1,24 @@
 #include "triage/shrink/probe.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "triage/group/error_signature.h"
+#include "triage/group/trigger.h"
 
 namespace opdiff {
 namespace {
 
 constexpr int kQuickRuns = 3;
 constexpr int kFlakyRuns = 20;
-constexpr int kMaxRepeats = 12;
+// A rare failure is run until it has shown this often, within these limits.
+constexpr int kTellingFailures = 4;
+constexpr int kMostRuns = 300;
+constexpr absl::Duration kMeasureTime = absl::Seconds(10);
+
+// The chance that a flaky case passes all its repeats, and the most repeats that are affordable.
+constexpr double kMissChance = 0.01;
+constexpr int kMostRepeats = 40;
 
 // The share of the timeout that a variant of a hanging case gets.
 constexpr double kHangPatience = 0.05;
@@ -48,7 +57,8 @@ Probe::Answer Probe::Classify(const Oracle& oracle, const Judgement& judgement) 
   const bool same_symptom = verdict_ != Verdict::kMismatch ||
                             (judgement.symptom == symptom_ && (slight_ || !judgement.slight));
   const bool same = judgement.verdict == verdict_ && same_symptom &&
-                    ErrorSignature(oracle.subject(), judgement) == signature_;
+                    SignaturesAgree(static_cast<v1::Verdict>(verdict_),
+                                    ErrorSignature(oracle.subject(), judgement), signature_);
   return same ? Answer::kFails : Answer::kOther;
 }
 
@@ -70,6 +80,15 @@ std::vector<Probe::Answer> Probe::TryWith(absl::Span<const Oracle> oracles,
                                           RunOptions options) const {
   // A variant that hangs where the case did not is of no interest, so none gets the full timeout.
   options.patience = verdict_ == Verdict::kTimeout ? kHangPatience : 4 * kHangPatience;
+  std::vector<Answer> answers = TryOften(oracles, options);
+  for (size_t i = 0; i < oracles.size() && doubts_; ++i) {
+    if (answers[i] == Answer::kFails) answers[i] = TryOften(oracles.subspan(i, 1), options)[0];
+  }
+  return answers;
+}
+
+std::vector<Probe::Answer> Probe::TryOften(absl::Span<const Oracle> oracles,
+                                           const RunOptions& options) const {
   std::vector<Answer> answers(oracles.size(), Answer::kOther);
   for (int run = 0; run < repeats_; ++run) {
     const std::vector<Opinion> opinions = Ask(backend_, oracles, watcher_, options);
@@ -81,12 +100,31 @@ std::vector<Probe::Answer> Probe::TryWith(absl::Span<const Oracle> oracles,
   return answers;
 }
 
+Outcome Probe::Observe(const Oracle& oracle) const {
+  for (int run = 1;; ++run) {
+    Opinion opinion = std::move(Ask(backend_, {&oracle, 1}, watcher_)[0]);
+    if (run == repeats_ || Classify(oracle, opinion.judgement) == Answer::kFails) {
+      return std::move(opinion.outcome);
+    }
+  }
+}
+
+bool Probe::message_tells_cause() const {
+  return SignatureTellsCause(static_cast<v1::Verdict>(verdict_), signature_);
+}
+
 Probe::Rate Probe::Measure(const Oracle& oracle) {
   Rate rate;
   // The supervisor has already seen a crash or a hang twice.
   const int quick = IsFatal(verdict_) ? 1 : kQuickRuns;
-  const int most = verdict_ == Verdict::kTimeout ? kQuickRuns : kFlakyRuns;
-  while (rate.runs < (rate.failed == rate.runs ? quick : most)) {
+  const absl::Time end = absl::Now() + kMeasureTime;
+  const auto enough = [&] {
+    if (rate.failed == rate.runs) return rate.runs >= quick;
+    if (verdict_ == Verdict::kTimeout) return rate.runs >= kQuickRuns;
+    return rate.runs >= kFlakyRuns && (rate.failed >= kTellingFailures || rate.runs >= kMostRuns ||
+                                       absl::Now() > end || cancelled_());
+  };
+  while (!enough()) {
     const Opinion opinion = Ask(backend_, {&oracle, 1}, watcher_)[0];
     if (opinion.outcome.kind == Outcome::Kind::kUnavailable) break;
     ++rate.runs;
@@ -96,9 +134,10 @@ Probe::Rate Probe::Measure(const Oracle& oracle) {
   // unless it is the end of the campaign that keeps us from asking again.
   const bool ended = cancelled_ && cancelled_();
   if (rate.runs == 0 && (verdict_ != Verdict::kTimeout || ended)) rate = {1, 1};
-  repeats_ = rate.failed == rate.runs
-                 ? 1
-                 : std::min(kMaxRepeats, 3 * rate.runs / std::max(rate.failed, 1));
+  const double share = rate.failed / (rate.runs + 1.0);
+  const double needed = rate.failed == rate.runs ? 1 : std::log(kMissChance) / std::log1p(-share);
+  reliable_ = rate.failed > 0 && needed <= kMostRepeats;
+  repeats_ = reliable_ ? static_cast<int>(std::ceil(needed)) : 1;
   return rate;
 }
 

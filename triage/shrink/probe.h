@@ -52,13 +52,25 @@ class Probe {
 
   void Unpin() { pinned_.reset(); }
 
-  // Re-runs a case with the full timeout: a few times, and more if the answers differ. From then
-  // on, Try repeats each case as often as that rate of failure needs.
+  // The outcome of one run, or of the first that fails among as many as Try would make.
+  Outcome Observe(const Oracle& oracle) const;
+
+  // From now on a case fails only if it does so twice, for a backend that also fails at random.
+  void Doubt() { doubts_ = true; }
+  bool doubts() const { return doubts_; }
+
+  // Re-runs a case with the full timeout: a few times, and many more if the answers differ. From
+  // then on, Try repeats each case as often as that rate of failure needs.
   struct Rate {
     int runs = 0;
     int failed = 0;
   };
   Rate Measure(const Oracle& oracle);
+
+  // Whether the failure comes often enough that a case which passes Try can be believed to pass.
+  bool reliable() const { return reliable_; }
+
+  bool message_tells_cause() const;
 
   Backend& backend() const { return backend_; }
   Verdict verdict() const { return verdict_; }
@@ -72,6 +84,7 @@ class Probe {
 
  private:
   std::vector<Answer> TryWith(absl::Span<const Oracle> oracles, RunOptions options) const;
+  std::vector<Answer> TryOften(absl::Span<const Oracle> oracles, const RunOptions& options) const;
   Answer Classify(const Oracle& oracle, const Judgement& judgement) const;
 
   Backend& backend_;
@@ -83,6 +96,8 @@ class Probe {
   Watcher watcher_;
   std::function<bool()> cancelled_;
   int repeats_ = 1;
+  bool reliable_ = true;
+  bool doubts_ = false;
   absl::Time deadline_ = absl::InfiniteFuture();
 };
 

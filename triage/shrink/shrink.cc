@@ -1,126 +1,28 @@
 #include "triage/shrink/shrink.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cmath>
-#include <map>
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
-#include "core/recipe.h"
 #include "fuzzers/generate/extents.h"
 #include "ops/control/operators.h"
 #include "triage/explain/count_words.h"
 #include "triage/explain/traits.h"
 #include "triage/shrink/bisect.h"
+#include "triage/shrink/complexity.h"
 #include "triage/shrink/control_flow.h"
+#include "triage/shrink/rebuild.h"
+#include "triage/shrink/redraw.h"
 #include "triage/shrink/sessions.h"
-#include "triage/shrink/subgraph.h"
 #include "wire/messages.h"
 
 namespace opdiff {
 namespace {
 
-// Less is simpler; earlier entries count for more. Every accepted edit lowers it, so shrinking
-// ends.
-enum Measure : uint8_t {
-  kNodes,
-  kUnusualOperators,
-  kOpenQuestions,
-  kDefiningTraits,
-  kOtherTraits,
-  kElements,
-  kParts,
-  kUnusualTypes,
-  kParameters,
-  kData,
-  kMeasures
-};
-using Complexity = std::array<double, kMeasures>;
-
-// Rises with the digits that it takes to write a number. It is least for 1.
-double Weight(double x) {
-  if (std::isnan(x)) return 4000;
-  if (std::isinf(x)) return 3000;
-  if (x == 0) return 0.5;
-  double digits = 0;
-  for (double rest = std::scalbn(x, -std::ilogb(x)); rest != std::round(rest); rest *= 2) ++digits;
-  return (x < 0 ? 1.5 : 0) + std::fabs(std::log2(std::fabs(x))) + digits;
-}
-
-double Weight(const Attribute& value) {
-  double weight = 0;
-  if (const auto* one = std::get_if<int64_t>(&value)) weight = std::log1p(std::fabs(*one - 0.25));
-  if (const auto* real = std::get_if<float>(&value)) weight = Weight(*real);
-  if (const auto* list = std::get_if<std::vector<int64_t>>(&value)) {
-    for (const int64_t element : *list) weight += 1 + Weight(Attribute(element));
-  }
-  if (const auto* list = std::get_if<std::vector<float>>(&value)) {
-    for (const float element : *list) weight += 1 + Weight(element);
-  }
-  return weight;
-}
-
-Complexity Measured(const Oracle& oracle) {
-  const Case& c = oracle.subject();
-  static const std::vector<DType>& types = *new std::vector(kEveryType.List());
-  const auto type_rank = [](DType dtype) {
-    return std::ranges::find(types, dtype) - types.begin();
-  };
-  Complexity m = {};
-  m[kNodes] = static_cast<double>(c.nodes.size());
-  m[kOpenQuestions] = static_cast<double>(oracle.questions().size());
-  m[kParts] = static_cast<double>(c.outputs.size() + c.constants.size());
-  if (c.opsets.contains("")) m[kUnusualTypes] = std::abs(c.opsets.at("") - kUsualOpset) / 100.0;
-  m[kDefiningTraits] = static_cast<double>(SessionTraits(c).size());
-  for (size_t i = 0; i < c.nodes.size() && !HasControlFlow(c); ++i) {
-    const Node& node = c.nodes[i];
-    m[kUnusualOperators] += OperatorRank(*FindOperator(node.domain, node.op));
-    for (const auto& [key, trait] : TraitsOf(c, i, oracle.values())) {
-      ++m[trait.defining ? kDefiningTraits : kOtherTraits];
-    }
-    m[kParts] += static_cast<double>(node.attributes.size());
-    for (const auto& [name, value] : node.attributes) {
-      if (name != "to" && name != "output_dtype") m[kParameters] += Weight(value);
-    }
-    for (const std::string& name : node.outputs) {
-      if (name.empty()) continue;
-      const Bounded& output = *oracle.values().Find(name);
-      m[kUnusualTypes] += static_cast<double>(type_rank(output.dtype()));
-      m[kParameters] += std::log1p(output.size());
-    }
-  }
-  for (const auto* leaves : {&c.inputs, &c.constants}) {
-    for (const auto& [name, tensor] : *leaves) {
-      double count = 1;
-      for (const int64_t dim : tensor.dims())
-        count *= std::max(static_cast<double>(dim), 1.5) - (dim == 1 ? 0.5 : 0);
-      m[kElements] += count;
-      m[kParts] += 1 + tensor.rank();
-      m[kUnusualTypes] += static_cast<double>(type_rank(tensor.dtype()));
-      const Tensor& data = tensor.recipe() != nullptr ? tensor.recipe()->values : tensor;
-      for (int64_t i = 0; i < data.size(); ++i) m[kData] += Weight(data.Float(i));
-    }
-  }
-  m[kParts] += c.session.threads;
-  for (const auto& [name, symbols] : c.session.symbols) {
-    m[kParts] += static_cast<double>(symbols.size() - std::ranges::count(symbols, ""));
-  }
-  for (const Feed& feed : c.session.earlier_feeds) {
-    for (const NamedTensor& input : feed)
-      m[kElements] += static_cast<double>(input.tensor.size() + 1);
-    m[kData] += feed == c.inputs ? 0 : 1;
-  }
-  return m;
-}
-
-std::optional<Oracle> IfValid(Case c) {
-  Oracle oracle(std::move(c));
-  const bool valid = oracle.has_values() && HasValidFeeds(oracle.subject());
-  return valid ? std::optional(std::move(oracle)) : std::nullopt;
-}
+// How often shrinking starts again from a case that lacks a condition.
+constexpr int kMostRedraws = 4;
 
 // Sizes from this one on are bisected.
 constexpr int64_t kLeastBisected = 8;
@@ -136,22 +38,30 @@ Oracle WithPlainNames(Oracle oracle) {
 class Shrinker {
  public:
   Shrinker(Oracle failing, const Probe& probe) : best_{std::move(failing)}, probe_(probe) {
-    complexity_ = Measured(best_.oracle);
+    complexity_ = ComplexityOf(best_.oracle);
   }
 
   Shrunk Run() && {
-    bool progress = true;
-    while (progress && !probe_.expired()) {
-      best_.passing.reset();
-      progress = SimplifySession();
-      progress |= DropNodes();
-      // Every other trial is quicker after this.
-      progress |= BisectSizes(kIncidentalElements + 1);
-      for (const EditPass pass : kEditPasses) {
-        if (pass == ShapeEdits) progress |= BisectSizes(kLeastBisected);
-        progress |= Apply(pass);
+    while (Round()) {
+    }
+    // Where a message tells the cause, the case need not take the same form each time.
+    for (int i = 0; i < kMostRedraws && !probe_.message_tells_cause() && !probe_.expired(); ++i) {
+      std::optional<Oracle> general = WithoutACondition(best_.oracle, probe_);
+      if (!general) break;
+      Restart(*std::move(general));
+      while (Round()) {
       }
     }
+    const bool finished = !probe_.expired();
+    std::optional<Oracle> convincing = finished && probe_.verdict() != Verdict::kDisputed
+                                           ? MoreConvincing(best_.oracle, probe_)
+                                           : std::nullopt;
+    if (convincing) {
+      Restart(*std::move(convincing));
+      only_seeks_pass_ = true;
+      Round();
+    }
+    best_.finished = finished;
     return std::move(best_);
   }
 
@@ -168,11 +78,31 @@ class Shrinker {
     Complexity complexity;
   };
 
+  void Restart(Oracle failing) {
+    best_ = {WithPlainNames(std::move(failing))};
+    complexity_ = ComplexityOf(best_.oracle);
+  }
+
+  // Tries every kind of edit, and returns whether any helped.
+  bool Round() {
+    if (probe_.expired()) return false;
+    best_.passing.reset();
+    bool progress = SimplifySession();
+    progress |= DropNodes();
+    // Every other trial is quicker after this.
+    progress |= BisectSizes(kIncidentalElements + 1);
+    for (const EditPass pass : kEditPasses) {
+      if (pass == ShapeEdits) progress |= BisectSizes(kLeastBisected);
+      progress |= Apply(pass);
+    }
+    return progress;
+  }
+
   // Tries the candidates from `position` on, in batches. Returns that of the first to be adopted.
   std::optional<size_t> Search(
       size_t position, size_t count,
       absl::FunctionRef<std::optional<Oracle>(size_t, std::string&)> make) {
-    while (position < count && !probe_.expired()) {
+    while (position < count && !probe_.expired() && !(only_seeks_pass_ && best_.passing)) {
       std::vector<Oracle> oracles;
       std::vector<Candidate> candidates;
       std::vector<size_t> keys;
@@ -181,7 +111,7 @@ class Shrinker {
         std::string change;
         std::optional<Oracle> oracle = make(position, change);
         if (!oracle) continue;
-        const Complexity complexity = Measured(*oracle);
+        const Complexity complexity = ComplexityOf(*oracle);
         if (!(complexity < complexity_)) continue;
         const size_t key = absl::HashOf(ToProto(oracle->subject()).SerializeAsString());
         if (const auto tried = tried_.find(key); tried != tried_.end()) {
@@ -200,7 +130,7 @@ class Shrinker {
           tried_[keys[i]] = answers[i];
           if (answers[i] == Probe::Answer::kPasses && !adopted)
             NotePassing(oracles[i], candidates[i].change);
-        } else if (candidates[i].complexity < complexity_) {
+        } else if (candidates[i].complexity < complexity_ && !only_seeks_pass_) {
           best_ = {WithPlainNames(std::move(oracles[i]))};
           complexity_ = candidates[i].complexity;
           adopted = adopted.value_or(candidates[i].position);
@@ -288,7 +218,8 @@ class Shrinker {
           .has_value();
     };
     // A size that has been bisected before is only checked again.
-    if (!bisected_.emplace(extent.value).second && !fails(1) && !fails(extent.value - 1)) {
+    if ((!bisected_.emplace(extent.value).second || only_seeks_pass_) && !fails(1) &&
+        !fails(extent.value - 1)) {
       return extent.value;
     }
     const int64_t least = LeastFailingSize(extent.value, fails);
@@ -322,78 +253,17 @@ class Shrinker {
   // The variants that did not fail.
   absl::flat_hash_map<size_t, Probe::Answer> tried_;
   std::set<int64_t> bisected_;
+  // Set once the case is final, and only its nearest pass is wanted.
+  bool only_seeks_pass_ = false;
 };
 
 }  // namespace
-
-std::vector<double> ComplexityOf(const Oracle& oracle) {
-  const Complexity measures = Measured(oracle);
-  return {measures.begin(), measures.end()};
-}
-
-Case Renamed(Case c) {
-  std::map<std::string, std::string> names = {{"", ""}};
-  for (const auto& [leaves, prefix] : {std::pair(&c.inputs, "x"), std::pair(&c.constants, "c")}) {
-    for (size_t i = 0; i < leaves->size(); ++i) {
-      (*leaves)[i].name = names[(*leaves)[i].name] = absl::StrCat(prefix, i);
-    }
-  }
-  int results = 0;
-  for (Node& node : c.nodes) {
-    for (std::string& name : node.inputs) name = names.at(name);
-    for (std::string& name : node.outputs) {
-      if (!name.empty()) name = names[name] = absl::StrCat("y", results++);
-    }
-  }
-  for (Output& output : c.outputs) output.name = names.at(output.name);
-  for (Feed& feed : c.session.earlier_feeds) {
-    for (NamedTensor& input : feed) input.name = names[input.name];
-  }
-  for (auto& [name, symbols] : std::exchange(c.session.symbols, {})) {
-    c.session.symbols[names[name]] = std::move(symbols);
-  }
-  return c;
-}
-
-Plan SimplestPlan(const Oracle& oracle) {
-  Plan plan = PlanOf(oracle.subject(), oracle.values());
-  for (Step& step : plan.steps) step.hints.simplest = true;
-  plan.may_lack_bounds = !oracle.status().ok();
-  return plan;
-}
-
-std::optional<Oracle> Rebuild(const Plan& plan) {
-  Rng rng(0);
-  std::optional<Oracle> oracle;
-  CaseBuilder builder(plan.onnx_opset, rng, Budget{.elements = 1 << 22, .work = 1e8});
-  builder.scope().recipes = true;
-  if (AddSteps(plan, builder) == 0 && !builder.nodes().empty()) {
-    oracle = Finished(builder, plan.outputs);
-  } else if (plan.may_lack_bounds) {
-    CaseBuilder large = CaseBuilder::ForLargeCase(plan.onnx_opset, rng);
-    if (AddSteps(plan, large) > 0 || large.nodes().empty()) return std::nullopt;
-    oracle = IfValid(large.Finish(plan.outputs));
-  }
-  if (!oracle || plan.session == Session()) return oracle;
-  oracle = oracle->InSession(CarrySession(plan.session, plan.fed, oracle->subject().inputs));
-  return HasValidFeeds(oracle->subject()) ? oracle : std::nullopt;
-}
-
-std::optional<Oracle> Edited(Plan plan, const Edit& edit) {
-  edit.apply(plan);
-  return Rebuild(plan);
-}
-
-std::optional<Oracle> WithoutNodes(const Oracle& oracle, size_t first, size_t count) {
-  std::vector<bool> keep(oracle.subject().nodes.size());
-  for (size_t i = 0; i < keep.size(); ++i) keep[i] = i < first || i >= first + count;
-  return IfValid(Subgraph(oracle.subject(), oracle.values(), keep));
-}
 
 Shrunk Shrink(Oracle failing, const Probe& probe) {
   if (!HasControlFlow(failing.subject())) return Shrinker(std::move(failing), probe).Run();
   Shrunk shrunk =
       ShrinkControlFlow(Shrinker(std::move(failing), probe).WithSimplestSession(), probe);
+  shrunk.finished = !probe.expired();
   return HasControlFlow(shrunk.oracle.subject()) ? shrunk : Shrink(std::move(shrunk.oracle), probe);
 }
 

@@ -40,6 +40,18 @@ Case Alone(const Case& c, const Evaluator& values, size_t index) {
   return Subgraph(c, values, keep);
 }
 
+std::vector<int> ProducersOf(const Case& c, size_t index) {
+  std::vector<int> producers;
+  for (size_t i = 0; i < index; ++i) {
+    if (std::ranges::any_of(c.nodes[i].outputs, [&](const std::string& name) {
+          return !name.empty() && std::ranges::count(c.nodes[index].inputs, name) > 0;
+        })) {
+      producers.push_back(static_cast<int>(i));
+    }
+  }
+  return producers;
+}
+
 std::vector<bool> Ancestors(const Case& c, const std::string& value) {
   std::set<std::string_view> needed = {value};
   std::vector<bool> ancestors(c.nodes.size());

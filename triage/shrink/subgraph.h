@@ -15,6 +15,9 @@ Case Subgraph(const Case& c, const Evaluator& values, const std::vector<bool>& k
 // Node `index` alone.
 Case Alone(const Case& c, const Evaluator& values, size_t index);
 
+// The positions of the nodes whose results node `index` reads, ascending.
+std::vector<int> ProducersOf(const Case& c, size_t index);
+
 // The nodes that a value depends on.
 std::vector<bool> Ancestors(const Case& c, const std::string& value);
 

@@ -4,8 +4,9 @@
 #include <optional>
 
 #include "core/rng.h"
+#include "triage/shrink/complexity.h"
 #include "triage/shrink/edits.h"
-#include "triage/shrink/shrink.h"
+#include "triage/shrink/rebuild.h"
 
 namespace opdiff {
 namespace {

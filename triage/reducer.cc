@@ -15,6 +15,7 @@
 #include "triage/explain/conviction.h"
 #include "triage/explain/describe.h"
 #include "triage/explain/explain.h"
+#include "triage/explain/traits.h"
 #include "triage/explain/value_signature.h"
 #include "triage/explain/versions.h"
 #include "triage/group/error_signature.h"
@@ -329,6 +330,11 @@ v1::Failure Reducer::Explain(const Suspect& suspect, const Shrunk& shrunk, Probe
   const Verdict verdict = suspect.judgement.verdict;
   const Case& smallest = shrunk.oracle.subject();
   v1::Trigger trigger = TriggerOf(shrunk.oracle);
+  for (v1::Trigger::Node& node : *trigger.mutable_nodes()) {
+    google::protobuf::erase_if(*node.mutable_conditions(), [&](const v1::Trigger::Condition& one) {
+      return one.key() == kNegativeTrait && !shrunk.needs_negative_values;
+    });
+  }
   if (shrunk.passing) {
     *explanation.mutable_passing_case() = ToProto(*shrunk.passing);
     explanation.set_passing_change(ToUtf8(shrunk.passing_change));

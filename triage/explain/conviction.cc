@@ -14,6 +14,8 @@ constexpr double kLargestFloat = 1e4;
 constexpr double kLeastFloat = 1e-6;
 constexpr double kLargestInteger = 1 << 24;
 
+constexpr std::string_view kEmpty = "an empty tensor";
+
 // A quantised value is as large as its range, however near zero it is.
 constexpr double kQuantisedSize = 64;
 
@@ -26,7 +28,7 @@ std::string_view UnusualValue(double x, bool is_float) {
 
 // Empty for an ordinary operand.
 std::string UnusualOperand(std::string_view formal, const Tensor& whole) {
-  if (whole.size() == 0) return "an empty tensor";
+  if (whole.size() == 0) return std::string(kEmpty);
   const bool is_float = (kFloats | kNarrowFloats).contains(whole.dtype());
   // Exporters write the largest integer for the end of an axis.
   if (!is_float && formal == "ends") return "";
@@ -73,7 +75,13 @@ std::vector<std::string> UnusualOf(const Oracle& oracle) {
       const Formal* formal = (*schema)->Input(i);
       if (leaf == nullptr || formal == nullptr) continue;
       // An empty list of parameters is how some are left out.
-      if (i > 0 && leaf->dims() == Dims{0} && formal->arity == Formal::Arity::kOptional) continue;
+      const bool no_list = i > 0 && leaf->dims() == Dims{0};
+      if (no_list && formal->arity == Formal::Arity::kOptional) continue;
+      if (no_list && FindLeaf(c, node.inputs[0]) != nullptr &&
+          FindLeaf(c, node.inputs[0])->rank() == 0) {
+        words.insert("a scalar");
+        continue;
+      }
       words.insert(UnusualOperand(formal->name, *leaf));
     }
     for (const auto& [name, value] : node.attributes) {
@@ -82,9 +90,9 @@ std::vector<std::string> UnusualOf(const Oracle& oracle) {
                                               : absl::StrCat(name, "=", ToString(value)));
     }
   }
-  if (oracle.status().ok() &&
+  if (oracle.status().ok() && !words.contains(std::string(kEmpty)) &&
       std::ranges::any_of(oracle.expected(), [](const Bounded& y) { return y.size() == 0; })) {
-    words.insert("an empty tensor");
+    words.insert("an empty result");
   }
   words.erase("");
   return {words.begin(), words.end()};

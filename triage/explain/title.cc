@@ -15,7 +15,7 @@ namespace opdiff {
 namespace {
 
 // A title is shortened until it has room for this much of a message.
-constexpr size_t kQuotedCharacters = 48;
+constexpr size_t kQuotedCharacters = 40;
 
 // The steps by which a title is shortened. Each includes those before it.
 enum Brevity : uint8_t {
@@ -27,8 +27,8 @@ enum Brevity : uint8_t {
   kFewOperators,
   kNoTypes,
   kOneCondition,
-  kTwoOperators,
-  kNoConditions
+  kNoConditions,
+  kOneOperator
 };
 
 size_t Characters(std::string_view text) {
@@ -87,6 +87,13 @@ std::string_view WhatHappens(const Judgement& judgement, v1::MemoryFault memory)
   }
 }
 
+// A pattern is built around a product, or else around something that is not elementwise.
+int Prominence(const std::string& name) {
+  const Operator* op = FindOperator(kOnnxDomain, name);
+  if (op == nullptr) return 1;
+  return op->MultipliesMatrices() ? 2 : op->family != "unary" && op->family != "binary" ? 1 : 0;
+}
+
 std::string Operators(const v1::Finding& finding, Brevity brevity) {
   std::vector<std::string> ops(finding.ops().begin(), finding.ops().end());
   if (brevity >= kShortNames && ops.size() > 1) {
@@ -94,14 +101,11 @@ std::string Operators(const v1::Finding& finding, Brevity brevity) {
     std::ranges::replace(ops, "QuantizeLinear", "Q");
     ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
   }
-  if (brevity >= kTwoOperators && ops.size() > 2) return ops.front() + " … " + ops.back();
-  if (ops.size() > (brevity >= kFewOperators ? 3 : 6)) {
-    // A product is what a pattern is built around.
-    auto middle = std::find_if(ops.begin() + 1, ops.end() - 1, [](const std::string& name) {
-      const Operator* op = FindOperator(kOnnxDomain, name);
-      return op != nullptr && op->MultipliesMatrices();
+  if (ops.size() > (brevity >= kOneOperator ? 2 : brevity >= kFewOperators ? 3 : 6)) {
+    const auto middle = std::max_element(ops.begin() + 1, ops.end() - 1, [](auto& a, auto& b) {
+      return Prominence(a) < Prominence(b);
     });
-    if (middle == ops.end() - 1) middle = ops.begin() + 1;
+    if (brevity >= kOneOperator) return absl::StrCat("… ", *middle, " …");
     return absl::StrCat(ops.front(), middle > ops.begin() + 1 ? " … " : " → ", *middle,
                         middle < ops.end() - 2 ? " … " : " → ", ops.back());
   }
@@ -215,9 +219,10 @@ std::string TitleOf(const v1::Failure& failure, const Judgement& judgement) {
   const size_t quoted =
       quotation.empty() ? 0 : 2 + std::min(Characters(quotation), kQuotedCharacters);
   std::string title;
-  for (int brevity = kWhole; brevity <= kNoConditions; ++brevity) {
+  for (int brevity = kWhole; brevity <= kOneOperator; ++brevity) {
     title = Statement(failure, judgement, static_cast<Brevity>(brevity));
-    if (Characters(title) + quoted <= kTitleCharacters) break;
+    // The operators and one condition say more than the message.
+    if (Characters(title) + quoted / (brevity < kOneCondition ? 1 : 4) <= kTitleCharacters) break;
   }
   return Cut(quotation.empty() ? title : absl::StrCat(title, ": ", quotation), kTitleCharacters);
 }

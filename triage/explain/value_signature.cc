@@ -8,24 +8,31 @@
 namespace opdiff {
 namespace {
 
-bool ClampsInfinity(const Oracle& oracle, const Outcome& outcome) {
-  bool clamped = false;
+// Whether some value is wrong, and `holds` of each that is.
+bool EachWrongValue(const Oracle& oracle, const Outcome& outcome,
+                    absl::FunctionRef<bool(double truth, double got, DType)> holds) {
+  bool some = false;
   for (size_t k = 0; k < std::min(outcome.outputs.size(), oracle.expected().size()); ++k) {
     const Bounded& expected = oracle.expected()[k];
     const Tensor& got = outcome.outputs[k];
     if (got.type() != expected.nominal().type() || !IsFloat(got.dtype())) continue;
     for (int64_t i = 0; i < got.size(); ++i) {
       if (expected.Accepts(i, got)) continue;
-      const double truth = expected.nominal().Float(i);
-      const double size = std::fabs(got.Float(i));
-      // A backend may compute every type in float32.
-      const bool largest =
-          size == FormatOf(got.dtype()).max || size == FormatOf(DType::kFloat32).max;
-      if (!std::isinf(truth) || !largest) return false;
-      clamped = true;
+      if (!holds(expected.nominal().Float(i), got.Float(i), got.dtype())) return false;
+      some = true;
     }
   }
-  return clamped;
+  return some;
+}
+
+bool IsClampedInfinity(double truth, double got, DType dtype) {
+  // A backend may compute every type in float32.
+  return std::isinf(truth) &&
+         (std::fabs(got) == FormatOf(dtype).max || std::fabs(got) == FormatOf(DType::kFloat32).max);
+}
+
+bool IsLostNan(double truth, double got, DType /*dtype*/) {
+  return std::isnan(truth) && std::isfinite(got);
 }
 
 bool IsLargeValue(const Tensor& tensor, int64_t i) {
@@ -61,14 +68,27 @@ std::string IntegerLimit(const Oracle& shrunk, DType dtype, const Probe& probe) 
 
 std::string ValueSignature(const Oracle& shrunk, const Outcome& outcome, const Probe& probe) {
   if (!shrunk.status().ok() || probe.verdict() != Verdict::kMismatch) return "";
-  if (ClampsInfinity(shrunk, outcome)) return "infinity becomes the largest value";
+  if (EachWrongValue(shrunk, outcome, IsClampedInfinity)) return "infinity becomes the largest value";
   const Case& c = shrunk.subject();
   const Operator* op =
       c.nodes.size() == 1 ? FindOperator(c.nodes[0].domain, c.nodes[0].op) : nullptr;
-  if (op == nullptr || c.nodes[0].inputs.empty() || IsLarge(shrunk)) return "";
-  const DType dtype = FindLeaf(c, c.nodes[0].inputs[0])->dtype();
-  if (IsFloat(dtype) || !TraitsOf(c, 0, shrunk.values()).contains(kLargeTrait)) return "";
-  if (SizeOf(dtype) > 1) return IntegerLimit(shrunk, dtype, probe);
+  if (op == nullptr || IsLarge(shrunk)) return "";
+  // Each kernel loses it in its own way.
+  if (EachWrongValue(shrunk, outcome, IsLostNan)) return op->name + " turns NaN into a number";
+  const auto large = std::ranges::find_if(c.nodes[0].inputs, [&](const std::string& name) {
+    const Tensor* leaf = FindLeaf(c, name);
+    return leaf != nullptr && std::ranges::count(leaf->Floats(), kLargeTrait, DataTrait) > 0;
+  });
+  if (large == c.nodes[0].inputs.end() || !TraitsOf(c, 0, shrunk.values()).contains(kLargeTrait)) {
+    return "";
+  }
+  const DType dtype = FindLeaf(c, *large)->dtype();
+  if (IsFloat(dtype)) return "";
+  if (SizeOf(dtype) > 1) {
+    return dtype == FindLeaf(c, c.nodes[0].inputs[0])->dtype()
+               ? IntegerLimit(shrunk, dtype, probe)
+               : "";
+  }
   return op->MultipliesMatrices() || op->factors != Operator().factors
              ? "sums of large 8-bit products are wrong"
              : "";

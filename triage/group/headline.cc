@@ -18,6 +18,7 @@ constexpr size_t kLongestMessage = 8000;
 constexpr size_t kSignatureFrames = 2;
 // What follows a failed condition says more than the condition, unless it is shorter than this.
 constexpr size_t kShortestReason = 12;
+constexpr size_t kLongestIntroduction = 160;
 
 std::vector<std::string_view> LinesOf(std::string_view message) {
   return absl::StrSplit(message.substr(0, kLongestMessage), '\n', absl::SkipWhitespace());
@@ -27,6 +28,11 @@ bool BeginsBacktrace(std::string_view line) {
   static const LazyRE2 kStart = {
       R"((?i)^\s*((stack )?(back)?trace:|exception raised from|frame #0|note: run with .RUST_BACKTRACE))"};
   return RE2::PartialMatch(line, *kStart);
+}
+
+bool OnlyIntroduces(std::string_view line) {
+  return line.size() <= kLongestIntroduction &&
+         absl::StripTrailingAsciiWhitespace(line).ends_with(':');
 }
 
 std::string_view MeaningfulLine(std::string_view message) {
@@ -48,10 +54,7 @@ std::string_view MeaningfulLine(std::string_view message) {
     RE2::Consume(&lines.back(), *kNumber);
     return lines.back();
   }
-  // A line that ends in a colon only introduces the next.
-  const auto plain = std::ranges::find_if(lines, [](std::string_view line) {
-    return !absl::StripTrailingAsciiWhitespace(line).ends_with(':');
-  });
+  const auto plain = std::ranges::find_if_not(lines, OnlyIntroduces);
   return plain != lines.end() ? *plain : lines.back();
 }
 
@@ -64,6 +67,9 @@ const std::list<RE2>& Wrappers() {
     // Labels such as "Status Message: ", "ValueError: " and "[ShapeInferenceError] ".
     all->emplace_back(R"(.*?(?:Message|Error|Exception|Exception during \w+)(?::|\]| :) +)");
     all->emplace_back(R"(.*\) , Error )");
+    // A place in the source, and the function there, by its signature or its name.
+    all->emplace_back(R"(.*::\w+[&*]+\) (?:const )?)");
+    all->emplace_back(R"([\w./-]+\.(?:cc|h):\d+ [A-Z][a-z]\w* )");
     all->emplace_back(R"([\w./-]+\.(?:cc|cpp|h|hpp|rs|py):\d+:? +)");
     return all;
   }();
@@ -103,13 +109,16 @@ std::string Headline(std::string_view message) {
       }
     }
   }
+  // A kernel's name, which the title gives already.
+  static const LazyRE2 kKernel = {R"([A-Z]\w+(?: op)? ?: +)"};
+  RE2::Consume(&line, *kKernel);
   return std::string(line);
 }
 
 bool IsLayered(std::string_view message) {
   const std::vector<std::string_view> lines = LinesOf(message);
   return lines.size() > 1 && std::ranges::any_of(lines, [](std::string_view line) {
-           return BeginsBacktrace(line) || line.ends_with(':');
+           return BeginsBacktrace(line) || OnlyIntroduces(line);
          });
 }
 

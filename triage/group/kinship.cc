@@ -25,7 +25,9 @@ bool Overlap(const List& a, const List& b) {
 }
 
 const Condition* Find(const TriggerNode& node, std::string_view key) {
-  const auto found = std::ranges::find(node.conditions(), key, &Condition::key);
+  const auto plain = [](std::string_view name) { return name == "axes" ? "axis" : name; };
+  const auto found = std::ranges::find_if(
+      node.conditions(), [&](const Condition& one) { return plain(one.key()) == plain(key); });
   return found == node.conditions().end() ? nullptr : &*found;
 }
 
@@ -203,13 +205,27 @@ Words Peculiarities(const v1::Trigger& trigger) {
 
 // One pattern, with or without its optional nodes, or with a sibling for one operator.
 bool SameRewrite(const v1::Trigger& a, const v1::Trigger& b) {
-  if (a.nodes_size() < 2 || b.nodes_size() < 2 || Peculiarities(a) != Peculiarities(b))
-    return false;
+  if (Peculiarities(a) != Peculiarities(b)) return false;
   const Words first = Of(a, &TriggerNode::op);
   const Words second = Of(b, &TriggerNode::op);
   return absl::c_includes(first, second) || absl::c_includes(second, first) ||
          (Of(a, &TriggerNode::family) == Of(b, &TriggerNode::family) && Overlap(first, second) &&
           (std::min(a.nodes_size(), b.nodes_size()) > 2 || a.nodes(0).op() == b.nodes(0).op()));
+}
+
+// Whether a defect that needs what `node` needs could end in any way, as one of a mode does. Many
+// unrelated defects need an empty tensor.
+bool NeedsMoreThanEmptiness(const TriggerNode& node) {
+  return absl::c_any_of(node.conditions(), [](const Condition& one) {
+    return one.defining() && one.key() != kEmptyTrait;
+  });
+}
+
+// One operator in the same modes, whichever operands and attributes give it its parameters.
+bool SameModes(const v1::Trigger& a, const v1::Trigger& b) {
+  return absl::c_equal(a.nodes(), b.nodes(), [](const TriggerNode& x, const TriggerNode& y) {
+    return x.op() == y.op() && NeedsMoreThanEmptiness(x) && Keeps(x, y) && Keeps(y, x);
+  });
 }
 
 }  // namespace
@@ -230,8 +246,12 @@ Kinship KinshipOf(const Cause& a, const Cause& b) {
   if (x.passes().empty() != y.passes().empty()) return apart;
   if (!x.passes().empty()) {
     if (!SharePass(x, y)) return apart;
+    const bool same_operators = Of(x, &TriggerNode::op) == Of(y, &TriggerNode::op);
+    if (SameRewrite(x, y) && same_verdict) return Kinship::kSame;
     // A wrong rewrite ends in whatever error its operands run into.
-    if (SameRewrite(x, y)) return same_verdict ? Kinship::kSame : Kinship::kGroup;
+    if (same_operators && (SameRewrite(x, y) || (same_message && x.message().empty()))) {
+      return Kinship::kGroup;
+    }
   }
   if (same_message && MessageTellsCause(a.verdict, x)) return Kinship::kSame;
   const bool same_stack = same_message && a.verdict == v1::VERDICT_CRASH && !x.message().empty();
@@ -241,12 +261,12 @@ Kinship KinshipOf(const Cause& a, const Cause& b) {
   // Two messages that each name their cause are two causes, whatever their cases have in common.
   if (same_verdict && MessageTellsCause(a.verdict, x) && MessageTellsCause(b.verdict, y))
     return apart;
-  if (SameGraph(x, y)) {
-    if (same_verdict && SignaturesAgree(a.verdict, x.message(), y.message())) return Kinship::kSame;
-    if (absl::c_any_of(x.nodes(), HasDefining) && absl::c_any_of(y.nodes(), HasDefining)) {
-      return Kinship::kGroup;
-    }
+  if (same_verdict && SameGraph(x, y) && SignaturesAgree(a.verdict, x.message(), y.message())) {
+    return Kinship::kSame;
   }
+  const bool same_short_message = same_message && !x.message().empty() &&
+                                  Of(x, &TriggerNode::op) == Of(y, &TriggerNode::op);
+  if (same_short_message || SameModes(x, y)) return Kinship::kGroup;
   return same_message && SameBesideOthers(x, y) ? Kinship::kGroup : apart;
 }
 

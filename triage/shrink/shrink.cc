@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
@@ -35,6 +36,13 @@ Oracle WithPlainNames(Oracle oracle) {
   return renamed == oracle.subject() ? std::move(oracle) : Oracle(std::move(renamed));
 }
 
+bool HasNegativeValues(const Oracle& oracle) {
+  return std::ranges::any_of(
+      std::views::iota(size_t{0}, oracle.subject().nodes.size()), [&](size_t node) {
+        return TraitsOf(oracle.subject(), node, oracle.values()).contains(kNegativeTrait);
+      });
+}
+
 class Shrinker {
  public:
   Shrinker(Oracle failing, const Probe& probe) : best_{std::move(failing)}, probe_(probe) {
@@ -57,7 +65,9 @@ class Shrinker {
                                            ? MoreConvincing(best_.oracle, probe_)
                                            : std::nullopt;
     if (convincing) {
+      const bool had_negative_values = HasNegativeValues(best_.oracle);
       Restart(*std::move(convincing));
+      best_.needs_negative_values = had_negative_values;
       only_seeks_pass_ = true;
       Round();
     }

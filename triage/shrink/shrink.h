@@ -16,6 +16,8 @@ struct Shrunk {
   std::string passing_change;
   // False if time ran out, so that the case may have conditions that it does not need.
   bool finished = true;
+  // False if the case has negative values only because ordinary data has.
+  bool needs_negative_values = true;
 };
 
 // Simplifies the valid case `failing` until no edit helps or the probe expires. It aims for a plain

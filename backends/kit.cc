@@ -1,9 +1,11 @@
 #include "backends/kit.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
+#include "backends/fills.h"
 #include "backends/messages.h"
 #include "backends/outcome.h"
 #include "backends/serving/backend_service.h"
@@ -24,7 +26,8 @@ v1::DescribeResponse DescriptionOf(const Declaration& declaration) {
   using Listed = v1::DescribeResponse::Operator;
   v1::DescribeResponse message = DescribeInProcess({.name = declaration.name,
                                                     .version = declaration.version,
-                                                    .sessions = AbilitiesOf(declaration)});
+                                                    .sessions = AbilitiesOf(declaration),
+                                                    .fills_memory = declaration.fills_memory});
   if (!declaration.operators.empty()) {
     message.clear_operators();
     message.set_only_listed_operators(true);
@@ -65,19 +68,25 @@ class KitService : public v1::Backend::Service {
 
   grpc::Status Run(grpc::ServerContext*, const v1::RunRequest* request,
                    v1::RunResponse* response) override {
+    const Fills fills = FillsOf(OptionsOf(*request));
     for (const v1::ModelCase& message : request->cases()) {
       if (request->want_features() && coverage_.Instrumented()) {
         const absl::MutexLock alone(mutex_);
-        *response->add_results() = RunCase(message, /*measure=*/true);
+        *response->add_results() = RunCase(message, fills, /*measure=*/true);
       } else {
         const absl::ReaderMutexLock beside_others(mutex_);
-        *response->add_results() = RunCase(message, /*measure=*/false);
+        *response->add_results() = RunCase(message, fills, /*measure=*/false);
       }
     }
     return grpc::Status::OK;
   }
 
-  v1::CaseResult RunCase(const v1::ModelCase& message, bool measure) {
+  v1::CaseResult RunCase(const v1::ModelCase& message, Fills fills, bool measure) {
+    std::optional<ScopedFilledTensors> filled;
+    if (description_.fills_memory()) {
+      filled.emplace(fills);
+      FillMalloc(fills.fresh);
+    }
     absl::StatusOr<Case> model = BackendService::ReadCase(message, abilities_);
     if (!model.ok()) return ToProto(ToOutcome(model.status()));
     std::vector<Feed> feeds = std::exchange(model->session.earlier_feeds, {});
@@ -90,6 +99,7 @@ class KitService : public v1::Backend::Service {
     google::protobuf::RepeatedPtrField<v1::CaseResult> results;
     for (const Feed& feed : feeds) {
       Outcome outcome = ToOutcome(run.ok() ? (*run)(feed) : run.status());
+      if (filled) outcome = UnlessStrayWrite(std::move(outcome), *filled);
       if (measure) outcome.features = coverage_.Features();
       *results.Add() = ToProto(outcome);
     }

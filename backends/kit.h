@@ -32,6 +32,10 @@ struct Declaration {
   // Whether it honours these members of Case::session.
   bool threads = false;
   bool reuse_memory = false;
+
+  // Whether the kit fills new memory and puts borders around each Tensor, so that triage can name a
+  // fault with memory. Turn it off for a runtime that reserves far more memory than it touches.
+  bool fills_memory = true;
 };
 
 // Serves at $OPDIFF_LISTEN until the process is killed, and may call `run` from several threads.

@@ -55,6 +55,30 @@ TEST_F(Kit, RunsEveryFeedOnOneLoadedModel) {
   EXPECT_THAT(outcomes[2].outputs, ElementsAre(Ints({3, 3, 1, 3, 0, 0})));
 }
 
+TEST_F(Kit, FillsNewTensorsAndTheBordersOfInputs) {
+  EXPECT_TRUE(kit_->info().fills_memory);
+  const std::vector<Case> cases = {Task("unwritten"), Task("read"), Task("write")};
+  const auto usual = kit_->Run(cases, {});
+  EXPECT_THAT(usual[0].outputs, ElementsAre(Ints({0x5A5A5A5A5A5A5A5A})));
+  EXPECT_THAT(usual[1].outputs, ElementsAre(Ints({-1})));
+  EXPECT_EQ(usual[2].kind, kCrash);
+  EXPECT_EQ(usual[2].detail, "out-of-bounds write past the end of a buffer of 8 bytes");
+  const auto other = kit_->Run(cases, {.fresh_fill = 0xFF, .border_fill = 0});
+  EXPECT_THAT(other[0].outputs, ElementsAre(Ints({-1})));
+  EXPECT_THAT(other[1].outputs, ElementsAre(Ints({0})));
+}
+
+TEST_F(Kit, ACrashHasItsTopFrames) {
+  const auto outcomes = kit_->Run({Task("segfault"), Task("abort")}, {});
+  EXPECT_THAT(outcomes[0].detail,
+              testing::StartsWith("killed by SIGSEGV\n\n"
+                                  "    #0 opdiff::(anonymous namespace)::WriteThrough\n"
+                                  "    #1 opdiff::(anonymous namespace)::RunFeed\n"));
+  EXPECT_THAT(
+      outcomes[1].detail,
+      testing::StartsWith("killed by SIGABRT\n\n    #0 opdiff::(anonymous namespace)::RunFeed\n"));
+}
+
 TEST_F(Kit, AFailureToLoadIsThatOfEveryFeed) {
   EXPECT_THAT(kit_->Run(Continued(Task("unloadable"), {Ints({1}), Ints({2})}), {}),
               Each(Field(&Outcome::detail, "it cannot be loaded")));

@@ -1,5 +1,6 @@
 #include "backends/local.h"
 
+#include "backends/fills.h"
 #include "backends/outcome.h"
 #include "core/version.h"
 #include "ops/evaluate.h"
@@ -19,13 +20,27 @@ class LocalBackend : public Backend {
     std::vector<Outcome> outcomes;
     for (const Case& c : cases) {
       const bool cancelled = options.cancelled && options.cancelled();
-      outcomes.push_back(
-          ToOutcome(cancelled ? absl::CancelledError("the run was cancelled") : run_(c)));
+      outcomes.push_back(cancelled ? ToOutcome(absl::CancelledError("the run was cancelled"))
+                                   : RunCase(c, options));
     }
     return outcomes;
   }
 
  private:
+  // Copying the leaves would slow every case, so memory is filled only on request.
+  Outcome RunCase(const Case& c, const RunOptions& options) const {
+    if (!info_.fills_memory || !(options.fresh_fill || options.border_fill)) {
+      return ToOutcome(run_(c));
+    }
+    const ScopedFilledTensors filled(FillsOf(options));
+    Case copy = c;
+    for (auto* leaves : {&copy.inputs, &copy.constants}) {
+      // The elements are shared with `c`, so asking to write them moves them to a new buffer.
+      for (NamedTensor& leaf : *leaves) leaf.tensor.MutableElements<std::byte>();
+    }
+    return UnlessStrayWrite(ToOutcome(run_(copy)), filled);
+  }
+
   BackendInfo info_;
   CaseRunner run_;
 };

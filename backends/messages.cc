@@ -62,6 +62,8 @@ RunOptions OptionsOf(const v1::RunRequest& request) {
   if (v1::Optimization_IsValid(request.optimization())) {
     options.optimization = static_cast<Optimization>(request.optimization());
   }
+  if (request.has_fresh_fill()) options.fresh_fill = static_cast<uint8_t>(request.fresh_fill());
+  if (request.has_border_fill()) options.border_fill = static_cast<uint8_t>(request.border_fill());
   return options;
 }
 

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -50,6 +51,24 @@ TEST_F(Ort, AnOutputWithoutAValueIsAnErrorAndNoGap) {
   const Outcome outcome = Run(c);
   EXPECT_EQ(outcome.kind, kRejected);
   EXPECT_THAT(outcome.detail, HasSubstr("no value"));
+}
+
+// The pinned release has each of these faults.
+TEST_F(Ort, AFaultWithMemoryShowsTheFills) {
+  const Case unwritten = OneNode("MatMul", {F32({2, 0}, {}), F32({0}, {})}, {}, 13);
+  EXPECT_EQ(Run(unwritten).outputs.at(0).bytes(), std::string(8, 0x5A));
+  EXPECT_EQ(Run(unwritten, {.fresh_fill = 1}).outputs.at(0).bytes(), std::string(8, 1));
+
+  const Case outside = OneNode(
+      "GridSample", {F32({1, 1, 1, 1}, {3}), F32({1, 1, 1, 2}, {0, 0})},
+      {{"mode", "cubic"}, {"padding_mode", "reflection"}, {"align_corners", int64_t{1}}}, 20);
+  for (int i = 0; i < 5; ++i) EXPECT_TRUE(std::isnan(Run(outside).outputs.at(0).Float(0)));
+  EXPECT_EQ(Run(outside, {.border_fill = 0}).outputs.at(0).Float(0), 3);
+}
+
+TEST_F(Ort, ACrashHasItsTopFrames) {
+  const Outcome outcome = Run(OneNode("TopK", {F32({0, 1}, {}), I64({1}, {1})}, {}, 13, 2));
+  EXPECT_THAT(outcome.detail, testing::StartsWith("killed by SIGFPE\n\n    #0 onnxruntime::"));
 }
 
 TEST_F(Ort, CarriesEveryTypeAndShape) {

@@ -9,6 +9,7 @@
 #include "checker/cut_out.h"
 #include "checker/draws.h"
 #include "checker/loose.h"
+#include "checker/memory_fault.h"
 #include "checker/profile_hint.h"
 #include "checker/unspecified.h"
 #include "ops/control/operators.h"
@@ -95,6 +96,7 @@ class Examiner {
       if (judgement.verdict != Verdict::kMismatch) continue;
       if (!parts_[i] && judgement.first_node) NameShownNode(i, case_, opinions_[i]);
       if (parts_[i]) judgement.detail += ProfileHint(*parts_[i], opinions_[i].backend.precision);
+      NameMemoryFault(opinions_[i]);
     }
     return std::move(parts_);
   }
@@ -107,6 +109,17 @@ class Examiner {
     const auto found =
         std::ranges::find(how_.backends, name, [](Backend* b) { return b->info().name; });
     return found == how_.backends.end() ? nullptr : *found;
+  }
+
+  // A case that is too large for bounds is not worth the runs that this takes.
+  void NameMemoryFault(Opinion& opinion) const {
+    Backend* backend = Live(opinion);
+    if (backend == nullptr || !backend->info().fills_memory || !oracle_.status().ok()) return;
+    const MemoryFault fault = FindMemoryFault(oracle_, how_.options, [&](const RunOptions& filled) {
+      return backend->Run({&oracle_.subject(), 1}, filled)[0];
+    });
+    if (fault == MemoryFault::kNone) return;
+    absl::StrAppend(&opinion.judgement.detail, "; this is ", Name(fault));
   }
 
   bool NeedsNodes(const Judgement& judgement) const {

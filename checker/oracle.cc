@@ -8,6 +8,7 @@
 #include "checker/compare.h"
 #include "checker/draws.h"
 #include "checker/judges.h"
+#include "checker/rewrites/judge.h"
 #include "checker/stand_ins.h"
 #include "ops/control/operators.h"
 #include "ops/profile.h"
@@ -154,6 +155,9 @@ Judgement Oracle::JudgeByOwnBounds(const Outcome& outcome, Tolerance tolerance) 
   if (judgement.verdict != Verdict::kMismatch && judgement.verdict != Verdict::kRejected) {
     return judgement;
   }
+  const std::optional<Judgement> rewritten =
+      JudgeRewritten(plain(), values_, precision_, budget_, outcome.outputs, tolerance, judgement);
+  if (rewritten) return *rewritten;
   std::optional<Judgement> closer;
   for (const Alternative& alternative : Alternatives()) {
     // Under a reading that makes the case invalid or undefined, a backend owes it nothing.

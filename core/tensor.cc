@@ -9,6 +9,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_join.h"
+#include "core/filled_memory.h"
 #include "core/limits.h"
 #include "core/narrow.h"
 #include "core/storage.h"
@@ -23,6 +24,7 @@ constexpr size_t kLargeBytes = 4096;
 
 // Large tensors start on a cache line, so that no vector straddles two.
 std::shared_ptr<std::byte[]> Allocate(size_t bytes) {
+  if (ScopedFilledTensors::Active()) return ScopedFilledTensors::Allocate(bytes);
   if (bytes < kLargeBytes) return std::shared_ptr<std::byte[]>(new std::byte[bytes]);
   constexpr std::align_val_t kLine{64};
   return {static_cast<std::byte*>(operator new(bytes, kLine)),
@@ -65,7 +67,9 @@ Tensor Tensor::Unwritten(TensorType type) {
   CHECK_OK(CheckDims(type.dims));
   const int64_t size = ElementCount(type.dims);
   Tensor tensor(std::move(type), size);
-  if (tensor.ByteSize() < kLargeBytes) std::memset(tensor.data_.get(), 0xc5, tensor.ByteSize());
+  if (tensor.ByteSize() < kLargeBytes && !ScopedFilledTensors::Active()) {
+    std::memset(tensor.data_.get(), 0xc5, tensor.ByteSize());
+  }
   return tensor;
 }
 

@@ -12,6 +12,8 @@
 #include "ops/control/operators.h"
 #include "triage/explain/describe.h"
 #include "triage/explain/explain.h"
+#include "triage/explain/memory.h"
+#include "triage/explain/origin.h"
 #include "triage/explain/versions.h"
 #include "triage/group/error_signature.h"
 #include "triage/group/trigger.h"
@@ -252,6 +254,8 @@ std::optional<v1::Failure> Reducer::ShrinkAndExplain(const Suspect& suspect,
   if (!HasControlFlow(smallest)) ExplainConditions(shrunk.oracle, probe, trigger, explanation);
   const std::optional<Judgement> judgement =
       GatherOpinions(shrunk.oracle, backend, verdict, explanation);
+  ExplainMemory(shrunk.oracle, backend, watcher_, explanation);
+  ExplainOrigin(shrunk.oracle, judgement.value_or(suspect.judgement), explanation);
   return DescribeFailure(smallest, info, judgement.value_or(suspect.judgement), std::move(trigger),
                          std::move(explanation));
 }

@@ -103,6 +103,8 @@ absl::StatusOr<v1::RunResponse> Connection::Send(Models models, const RunOptions
   request.set_backend(ToUtf8(backend_));
   request.set_optimization(static_cast<v1::Optimization>(options.optimization));
   request.set_want_features(options.want_features);
+  if (options.fresh_fill) request.set_fresh_fill(*options.fresh_fill);
+  if (options.border_fill) request.set_border_fill(*options.border_fill);
   for (const std::string& pass : options.disabled_passes) request.add_disabled_passes(ToUtf8(pass));
   absl::StatusOr<v1::RunResponse> response = Call<v1::RunResponse>(
       token_, timeout, options.cancelled,

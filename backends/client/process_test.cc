@@ -52,7 +52,8 @@ TEST(Process, BlamesOnlyTheCasesThatCrash) {
 }
 
 TEST(Process, SaysHowItDied) {
-  EXPECT_EQ(RunOne(*Faulty(), "crash").detail, "killed by SIGSEGV\nlast words");
+  EXPECT_THAT(RunOne(*Faulty(), "crash").detail,
+              testing::ContainsRegex("^killed by SIGSEGV\nlast words\n+    #0 "));
   EXPECT_EQ(RunOne(*Faulty(), "exit").detail, "exited with status 3");
   EXPECT_THAT(RunOne(*Faulty({}, FaultyWorker() + "; exit $?"), "crash").detail,
               HasSubstr("killed by SIGSEGV"));

@@ -41,7 +41,10 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view nam
   const kernels::Schedule schedule{threads != nullptr ? threads : &SharedThreads(tiled), tiled};
   for (const kernels::Target& target : kernels::Targets()) {
     if (name != kHighwayBackend && !tiled && name != NameOf(target)) continue;
-    return MakeLocalBackend({std::string(name), kHighwayBackend, kVersion},
+    return MakeLocalBackend({.name = std::string(name),
+                             .family = kHighwayBackend,
+                             .version = kVersion,
+                             .fills_memory = true},
                             [&target, schedule](const Case& c) {
                               const kernels::ScopedTarget scope(target);
                               const kernels::ScopedSchedule divided(schedule);

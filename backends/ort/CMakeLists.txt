@@ -4,8 +4,8 @@ find_package(re2 CONFIG REQUIRED)
 find_path(ORT_INCLUDE onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime
           REQUIRED)
 
-add_executable(opdiff-ort library.cc rewrites.cc runtime.cc self_contained.cc settings.cc
-                          worker_main.cc)
+add_executable(opdiff-ort allocator.cc library.cc rewrites.cc runtime.cc self_contained.cc
+                          settings.cc worker_main.cc)
 opdiff_embeds(runtime.cc)
 target_include_directories(opdiff-ort SYSTEM PRIVATE ${ORT_INCLUDE})
 # The runtime is loaded and not linked, so that another build can take its place.

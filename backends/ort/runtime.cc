@@ -4,6 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "backends/fills.h"
+#include "backends/ort/allocator.h"
 #include "backends/ort/rewrites.h"
 #include "backends/ort/settings.h"
 #include "backends/outcome.h"
@@ -43,21 +45,16 @@ ONNXTensorElementDataType NumberToCreate(DType dtype) {
   }
 }
 
-Ort::Value ToValue(const Tensor& tensor) {
-  if (tensor.size() == 0) {
-    // The allocator would give a null pointer. NumPy never does, and repro.py must see the same.
-    alignas(64) static char nothing[64];
-    return Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions().GetInfo(), nothing, 0,
-                                    tensor.dims().data(), tensor.dims().size(),
-                                    NumberToCreate(tensor.dtype()));
-  }
-  Ort::Value value =
-      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.dims().data(),
-                               tensor.dims().size(), NumberToCreate(tensor.dtype()));
+// The value's elements lie in a new last buffer of `buffers`. An empty tensor has one too: NumPy
+// never gives a null pointer, and repro.py must see the same.
+Ort::Value ToValue(const Tensor& tensor, std::vector<InputBuffer>& buffers) {
   const std::string packed = DTypeInfoOf(tensor.dtype()).bits < 8 ? Packed(tensor) : "";
-  std::ranges::copy(packed.empty() ? tensor.bytes() : packed,
-                    static_cast<char*>(value.GetTensorMutableRawData()));
-  return value;
+  const std::string_view bytes = packed.empty() ? tensor.bytes() : packed;
+  void* data = buffers.emplace_back(AllocateInput(bytes.size())).get();
+  std::ranges::copy(bytes, static_cast<char*>(data));
+  return Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions().GetInfo(), data, bytes.size(),
+                                  tensor.dims().data(), tensor.dims().size(),
+                                  NumberToCreate(tensor.dtype()));
 }
 
 absl::StatusOr<Tensor> FromValue(Ort::Value& value) {
@@ -94,10 +91,11 @@ absl::Status Explain(const Ort::Exception& error) {
 
 absl::StatusOr<std::vector<Tensor>> RunFeed(Ort::Session& session, const Feed& inputs) try {
   std::vector<const char*> input_names;
+  std::vector<InputBuffer> buffers;
   std::vector<Ort::Value> values;
   for (const auto& [name, tensor] : inputs) {
     input_names.push_back(name.c_str());
-    values.push_back(ToValue(tensor));
+    values.push_back(ToValue(tensor, buffers));
   }
   const std::vector<std::string> names = session.GetOutputNames();
   std::vector<const char*> output_names;
@@ -181,6 +179,7 @@ std::vector<std::string> Passes() {
 
 Outcome Run(std::string_view model, const Feed& inputs, const Session& session,
             const RunOptions& options) {
+  SetFills(FillsOf(options));
   Outcome outcome = RunSession(model, inputs, session, options);
   // If the model runs as written, what is missing is something that the optimiser put in.
   if (outcome.kind == Outcome::Kind::kUnsupported && options.optimization != Optimization::kNone &&

@@ -1,6 +1,7 @@
 #include "backends/ort/settings.h"
 
 #include "absl/strings/str_join.h"
+#include "backends/ort/allocator.h"
 #include "backends/ort/rewrites.h"
 #include "backends/weight_file.h"
 #include "onnxruntime_session_options_config_keys.h"
@@ -29,7 +30,11 @@ Ort::SessionOptions SettingsFor(const Session& session, const RunOptions& option
   // Idle threads would take the cores from the others, and from the fuzzer.
   if (session.threads > 1)
     settings.AddConfigEntry(kOrtSessionOptionsConfigAllowIntraOpSpinning, "0");
-  if (!session.reuse_memory) settings.DisableCpuMemArena().DisableMemPattern();
+  // A session that reuses memory keeps the runtime's own arena, which is what it tests.
+  if (!session.reuse_memory) {
+    settings.DisableCpuMemArena().DisableMemPattern();
+    settings.AddConfigEntry(kOrtSessionOptionsConfigUseEnvAllocators, "1");
+  }
   settings.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   settings.SetGraphOptimizationLevel(LevelOf(options.optimization));
   // Otherwise the bytes could also be a model in the runtime's own format, which nothing checks.
@@ -48,8 +53,11 @@ Ort::SessionOptions SettingsFor(const Session& session, const RunOptions& option
 }
 
 Ort::Session Load(std::string_view model, const Ort::SessionOptions& settings) {
-  static const auto* const env =
-      new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "opdiff", RewriteLog::Read, nullptr);
+  static const auto* const env = [] {
+    auto* made = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "opdiff", RewriteLog::Read, nullptr);
+    Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(*made, FilledAllocator()));
+    return made;
+  }();
   return {*env, model.data(), model.size(), settings};
 }
 

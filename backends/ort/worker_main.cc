@@ -1,5 +1,4 @@
 // opdiff-ort [LIBRARY]: ONNX Runtime behind the service `Backend`.
-#include <malloc.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -46,6 +45,7 @@ class OrtService : public v1::Backend::Service {
     response->set_newest_opset(newest_opset_);
     response->set_newest_ir_version(newest_ir_version_);
     response->set_accepts_untyped_outputs(true);
+    response->set_fills_memory(true);
     *response->mutable_sessions() = ToProto(kEverySessionAbility);
     for (const DType dtype : kEveryType.List()) response->add_dtypes(static_cast<v1::DType>(dtype));
     for (const std::string& pass : ort::Passes()) response->add_passes(pass);
@@ -77,8 +77,6 @@ class OrtService : public v1::Backend::Service {
 }  // namespace opdiff
 
 int main(int argc, char** argv) {
-  // Fills new and freed memory, so that a read of either gives the same wrong answer every time.
-  mallopt(M_PERTURB, 0xA5);
   const absl::StatusOr<std::string> version =
       opdiff::ort::LoadLibrary(argc > 1 ? argv[1] : OPDIFF_ORT_LIBRARY);
   if (!version.ok()) {

@@ -34,6 +34,7 @@ v1::DescribeResponse DescribeInProcess(const BackendInfo& info) {
   message.set_newest_ir_version(onnx::IR_VERSION);
   message.mutable_passes()->Assign(info.passes.begin(), info.passes.end());
   message.set_accepts_untyped_outputs(true);
+  message.set_fills_memory(info.fills_memory);
   *message.mutable_sessions() = ToProto(info.sessions);
   for (const DType dtype : kEveryType.List()) message.add_dtypes(static_cast<v1::DType>(dtype));
   // A backend takes these as they are, and lowers them itself if it must.

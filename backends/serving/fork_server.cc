@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "absl/log/check.h"
+#include "backends/serving/crash_stack.h"
 #include "backends/serving/process_ending.h"
 #include "wire/messages.h"
 
@@ -75,6 +76,7 @@ ForkServer::ForkServer(const RunCase& run)
 }
 
 void ForkServer::ForkRunners(int socket, const RunCase& run) const {
+  PrintStackOnCrash();
   while (true) {
     const pid_t runner = ForkBound();
     if (runner == 0) Serve(socket, run);

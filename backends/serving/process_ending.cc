@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <string_view>
 #include <tuple>
 
 #include "absl/strings/ascii.h"
@@ -13,7 +14,13 @@
 namespace opdiff {
 namespace {
 
-constexpr off_t kTailBytes = 2000;
+constexpr size_t kTailBytes = 2000;
+
+// Python and Rust print their top frames first, and may go on for longer than the tail. The kept
+// lines then begin a little before such a report.
+constexpr std::string_view kReportsWithStacks[] = {"Fatal Python error: ", " panicked at "};
+constexpr off_t kSearchedBytes = 1 << 16;
+constexpr size_t kLeadBytes = 300;
 
 }  // namespace
 
@@ -32,11 +39,22 @@ std::string DescribeEnding(int wait_status) {
 }
 
 std::string LastLines(int file) {
-  const off_t start = std::max<off_t>(lseek(file, 0, SEEK_END) - kTailBytes, 0);
-  std::string tail(kTailBytes, '\0');
-  tail.resize(std::max<ssize_t>(pread(file, tail.data(), tail.size(), start), 0));
-  absl::StripTrailingAsciiWhitespace(&tail);
-  if (const size_t line = tail.find('\n'); start > 0 && line != std::string::npos) {
+  const off_t start = std::max<off_t>(lseek(file, 0, SEEK_END) - kSearchedBytes, 0);
+  std::string log(kSearchedBytes, '\0');
+  log.resize(std::max<ssize_t>(pread(file, log.data(), log.size(), start), 0));
+  // Python ends its report with a list of them, which can be longer than all the rest.
+  log.resize(std::min(log.size(), log.rfind("\nExtension modules: ")));
+  absl::StripTrailingAsciiWhitespace(&log);
+
+  size_t first = log.size() - std::min(log.size(), kTailBytes);
+  for (const std::string_view report : kReportsWithStacks) {
+    const size_t found = log.find(report);
+    if (found != std::string::npos) first = std::min(first, found - std::min(found, kLeadBytes));
+  }
+  std::string tail = log.substr(first, kTailBytes);
+  // Only whole lines are kept, unless there is no other.
+  if (first + kTailBytes < log.size()) tail.resize(std::min(tail.size(), tail.rfind('\n')));
+  if (const size_t line = tail.find('\n'); first > 0 && line != std::string::npos) {
     tail.erase(0, line + 1);
   }
   return tail.empty() ? tail : "\n" + tail;

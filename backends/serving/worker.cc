@@ -4,6 +4,7 @@
 #include <iostream>
 #include <string_view>
 
+#include "backends/serving/crash_stack.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server_builder.h"
 #include "wire/address.h"
@@ -23,6 +24,7 @@ int ServeWorker(grpc::Service& service) {
               << "proxy with both in front of it, or else set OPDIFF_LISTEN_INSECURE=1.\n";
     return 2;
   }
+  PrintStackOnCrash();
   const std::unique_ptr<grpc::Server> server =
       grpc::ServerBuilder()
           .AddListeningPort(address, grpc::InsecureServerCredentials())

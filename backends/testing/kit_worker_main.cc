@@ -1,5 +1,6 @@
 // `opdiff-kit-worker [once]` is the reference behind the C++ kit, in its load-once form unless told
 // otherwise. The name of a case's first input may ask for something else.
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,11 @@ std::vector<Tensor> Ints(const std::vector<int64_t>& values) {
   return {Tensor::FromInts(DType::kInt64, {std::ssize(values)}, values)};
 }
 
+template <typename T>
+[[gnu::noinline]] void WriteThrough(T* volatile pointer) {
+  *pointer = 0;  // NOLINT(clang-analyzer-core.NullDereference)
+}
+
 // `runs` counts the feeds of this model, with this one.
 Outputs RunFeed(const Case& c, int64_t runs) {
   const std::string task = c.inputs.empty() ? "" : c.inputs[0].name;
@@ -23,6 +29,11 @@ Outputs RunFeed(const Case& c, int64_t runs) {
   if (task == "nested") return Ints({NestedMatches(x().data())});
   if (task == "loop") return Ints({SumBelow(x()[0])});
   if (task == "many") return Ints({ManyEdges()});
+  if (task == "segfault") WriteThrough<int>(nullptr);
+  if (task == "abort") std::abort();
+  if (task == "unwritten") return std::vector{Tensor::Unwritten(c.inputs[0].tensor.type())};
+  if (task == "read") return Ints({*x().end()});
+  if (task == "write") WriteThrough(const_cast<int64_t*>(x().end()));
   if (task == "session") {
     if (x()[0] < 0) return Invalid("a negative feed");
     return Ints({runs, std::ssize(x()), std::ssize(c.session.symbols), c.session.threads,

@@ -3,6 +3,7 @@
 import hashlib
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, SupportsIndex, TypeAlias
@@ -12,6 +13,7 @@ import onnx
 from google.protobuf.message import Message
 
 from opdiff import v1
+from opdiff.memory import FilledMemory
 from opdiff.tensors import Array, from_tensor, to_tensor
 
 _MAX_THREADS = 256
@@ -101,7 +103,10 @@ def _feature_number(feature: SupportsIndex | str) -> int:
     return int.from_bytes(digest, "little")
 
 
-def _failure(error: Exception) -> Any:
+def _failure(error: BaseException) -> Any:
+    """Takes more than an Exception, since a Rust panic arrives as a BaseException."""
+    if isinstance(error, KeyboardInterrupt | SystemExit):
+        raise error
     kind = "KIND_UNSUPPORTED" if isinstance(error, Unsupported) else "KIND_REJECTED"
     is_ours = isinstance(error, Unsupported | Rejected)
     message = str(error) if is_ours else f"{type(error).__name__}: {error}"
@@ -109,19 +114,33 @@ def _failure(error: Exception) -> Any:
     return v1.CaseResult(kind=kind, message=message.encode(errors="replace"))
 
 
-def _run_feed(run: RunFeed, feed: Any, names: list[str], want_features: bool) -> Any:
+def _run_feed(
+    run: RunFeed, feed: Any, names: list[str], want_features: bool, memory: FilledMemory | None
+) -> Any:
     try:
-        returned = run({tensor.name: from_tensor(tensor) for tensor in feed.inputs})
+        inputs = {tensor.name: from_tensor(tensor) for tensor in feed.inputs}
+        if memory:
+            inputs = {name: memory.within_borders(name, x) for name, x in inputs.items()}
+        with memory.filling() if memory else nullcontext():
+            returned = run(inputs)
         result = returned if isinstance(returned, Result) else Result(returned)
         # Encoding copies the outputs, whose memory the runtime may reuse for the next feed.
         outputs = _encode(result.outputs, names)
         features = sorted(set(map(_feature_number, result.features))) if want_features else []
-        return v1.CaseResult(kind="KIND_OUTPUTS", outputs=outputs, features=features)
-    except Exception as error:
-        return _failure(error)
+        answer = v1.CaseResult(kind="KIND_OUTPUTS", outputs=outputs, features=features)
+    except BaseException as error:
+        answer = _failure(error)
+    if memory and (write := memory.stray_write()):
+        return v1.CaseResult(kind="KIND_CRASH", message=write)
+    return answer
 
 
-def run_case(function: Run | Loader, case: Any, want_features: bool = False) -> Any:
+def run_case(
+    function: Run | Loader,
+    case: Any,
+    want_features: bool = False,
+    memory: FilledMemory | None = None,
+) -> Any:
     """The `v1.CaseResult` of a `v1.ModelCase`, with a result for each of its earlier feeds."""
     if (count := len(case.earlier_feeds)) > _MAX_EARLIER_FEEDS:
         limit = f"{count} earlier feeds are past the limit of {_MAX_EARLIER_FEEDS}"
@@ -133,13 +152,14 @@ def run_case(function: Run | Loader, case: Any, want_features: bool = False) -> 
         model = _parse(case.model)
         names = [output.name for output in model.graph.output]
         if isinstance(function, Loader):
-            run = function.open(model, case)
+            with memory.filling() if memory else nullcontext():
+                run = function.open(model, case)
         else:
             run = partial(function, model)
-    except Exception as error:
+    except BaseException as error:
         results = [_failure(error) for _ in feeds]
     else:
-        results = [_run_feed(run, feed, names, want_features) for feed in feeds]
+        results = [_run_feed(run, feed, names, want_features, memory) for feed in feeds]
     last = results.pop()
     last.earlier_results.extend(results)
     return last

@@ -43,6 +43,7 @@ def test_a_wrong_return_value_is_explained(returned, words):
     [
         (Unsupported("no Neg"), "KIND_UNSUPPORTED", "no Neg"),
         (KeyError("z"), "KIND_REJECTED", "KeyError: 'z'"),
+        (BaseException("a panic\nat length"), "KIND_REJECTED", "BaseException: a panic\nat length"),
         (OSError("caf\udce9"), "KIND_REJECTED", "OSError: caf?"),
     ],
 )

@@ -67,6 +67,7 @@ class Description(TypedDict, total=False):
     feeds: bool
     threads: bool
     reuse_memory: bool
+    fills_memory: bool
 
 
 def _listed(key: str, values: Iterable[T]) -> Iterable[T]:

@@ -1,5 +1,6 @@
 """Serves a function as the gRPC service `Backend`."""
 
+import faulthandler
 import hmac
 import os
 import queue
@@ -15,9 +16,11 @@ from typing_extensions import Unpack
 from opdiff import v1
 from opdiff.backend import Load, Loader, Run, run_case
 from opdiff.description import Description, declare
+from opdiff.memory import FilledMemory, can_fill
 from opdiff.network import clean_token, is_local
 
 _MAX_REQUEST_BYTES = (1 << 31) - 1  # Protobuf's limit.
+_STDERR = 2  # sys.stderr may have been replaced by an object without a descriptor.
 
 
 class _Call:
@@ -28,9 +31,10 @@ class _Call:
         self.response = v1.RunResponse()
         self.over = threading.Event()
 
-    def answer(self, function: Run | Loader) -> None:
+    def answer(self, function: Run | Loader, fills_memory: bool) -> None:
         cases = (case for case in self.request.cases if not self.over.is_set())
-        results = [run_case(function, case, self.request.want_features) for case in cases]
+        memory = FilledMemory(self.request) if fills_memory else None
+        results = [run_case(function, case, self.request.want_features, memory) for case in cases]
         self.response = v1.RunResponse(results=results)
         self.over.set()
 
@@ -95,6 +99,7 @@ def serve(
     belongs to that thread.
     """
     function, described = declare(run, load, description)
+    described.fills_memory = description.get("fills_memory", True) and can_fill()
     supervised = os.environ.get("OPDIFF_LISTEN")
     address = supervised or address
     if not address:
@@ -134,6 +139,8 @@ def serve(
         identity = Path(tls_key).read_bytes(), Path(tls_cert).read_bytes()
         credentials = grpc.ssl_server_credentials([identity])
         scheme, port = "grpcs", server.add_secure_port(address, credentials)
+    if not faulthandler.is_enabled():
+        faulthandler.enable(_STDERR, all_threads=False)
     server.start()
     if not supervised:
         bound = address if address.startswith("unix") else f"{address.rpartition(':')[0]}:{port}"
@@ -142,7 +149,7 @@ def serve(
         print(warning, file=sys.stderr)
     try:
         while True:
-            calls.get().answer(function)
+            calls.get().answer(function, described.fills_memory)
     except KeyboardInterrupt:
         pass
     finally:

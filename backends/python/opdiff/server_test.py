@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -41,6 +42,18 @@ def test_a_case_past_the_default_message_size_runs_on_the_calling_thread(backend
         (result,) = client.backend.Run(cases=[case(5 << 20)]).results
     assert len(result.outputs[0].data) == 5 << 20
     assert backend.stdout.readline() == f"{5 << 20} MainThread\n"
+
+
+def test_a_crash_prints_the_stack(backend):
+    with grpc.insecure_channel(backend.address) as channel:
+        request = v1.RunRequest(cases=[case(1)]).SerializeToString()
+        call = channel.unary_unary("/opdiff.v1.Backend/Run").future(request)
+        backend.stdout.readline()
+        backend.send_signal(signal.SIGABRT)
+        assert call.exception() is not None
+    report = backend.stderr.read()
+    assert "Fatal Python error: Aborted" in report
+    assert " in run\n" in report
 
 
 def test_cancelling_skips_the_rest_of_a_batch(backend):

@@ -30,6 +30,9 @@ constexpr char kAutoPadRoundsDown[] =
 constexpr char kOversizedKernel[] =
     "A kernel longer than the padded input gives an empty output by the text's formula; ONNX's "
     "shape inference rounds toward zero and gives one window.";
+constexpr char kOversizedKernelCounts[] =
+    "Where such a kernel hangs past the pads, count_include_pad does not count that part; the text "
+    "can be read to divide by the whole kernel.";
 constexpr char kNegativePadding[] =
     "SAME padding is never negative in ONNX's shape inference; the text's formula crops the input "
     "where the stride is longer than the kernel.";
@@ -166,9 +169,14 @@ absl::Status AveragePool(const Call& call, const Operands& io) {
   ABSL_ASSIGN_OR_RETURN(const Window window, PoolWindow(call));
   const bool include_pad = call.Int("count_include_pad") != 0;
   const DType dtype = io.out().dtype();
+  // Without ceil_mode, only the other reading of kOversizedKernel gives such a kernel a window.
+  const bool oversized = std::ranges::any_of(
+      window.axes, [](const WindowAxis& axis) { return axis.Span() > axis.Padded(); });
+  const bool whole_kernel = include_pad && oversized && io.out().size() > 0 &&
+                            call.Int("ceil_mode") == 0 && call.OtherReading(kOversizedKernelCounts);
   ForEachPatch<Real>(window, io, [&](const Patch<Real>& patch) {
-    const int64_t count =
-        include_pad ? CountWithPads(window, patch.position) : std::ssize(patch.values);
+    int64_t count = include_pad ? CountWithPads(window, patch.position) : std::ssize(patch.values);
+    if (whole_kernel) count = ElementCount(window.Each(&WindowAxis::kernel));
     if (count == 0) return io.out().AllowAnything(patch.output);
     RealSum sum(dtype);
     for (const Real& value : patch.values) sum.Add(value);

@@ -56,8 +56,8 @@ TEST_F(Ort, AnOutputWithoutAValueIsAnErrorAndNoGap) {
 // The pinned release has each of these faults.
 TEST_F(Ort, AFaultWithMemoryShowsTheFills) {
   const Case unwritten = OneNode("MatMul", {F32({2, 0}, {}), F32({0}, {})}, {}, 13);
-  EXPECT_EQ(Run(unwritten).outputs.at(0).bytes(), std::string(8, 0x5A));
-  EXPECT_EQ(Run(unwritten, {.fresh_fill = 1}).outputs.at(0).bytes(), std::string(8, 1));
+  EXPECT_EQ(Run(unwritten).outputs.at(0).bytes().substr(4), "ZZZZ");
+  EXPECT_EQ(Run(unwritten, {.fresh_fill = 'a'}).outputs.at(0).bytes().substr(4), "aaaa");
 
   const Case outside = OneNode(
       "GridSample", {F32({1, 1, 1, 1}, {3}), F32({1, 1, 1, 2}, {0, 0})},

@@ -72,7 +72,7 @@ Place PlaceOf(const void* address) {
           reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(info.dli_fbase)};
 }
 
-// Every abort ends in the same frames of these libraries.
+// Every call of abort or raise ends in the same frames of these libraries.
 bool OnlyAborts(const void* address) {
   const std::string_view library = PlaceOf(address).library;
   return library.starts_with("libc.so") || library.starts_with("libstdc++") ||
@@ -100,7 +100,7 @@ void DieOfFirstSignal(int /*signal*/) {
   raise(first_signal);
 }
 
-void OnCrash(int number) {
+void OnCrash(int number, siginfo_t* info, void* /*context*/) {
   if (pid_t crashed = 0; !crashed_thread.compare_exchange_strong(crashed, gettid())) {
     // Another thread is printing, and will end the process.
     if (crashed != gettid()) sleep(kHandlerSeconds);
@@ -112,7 +112,7 @@ void OnCrash(int number) {
   void* frames[32];
   const int count = backtrace(frames, std::size(frames));
   int first = kHandlerFrames;
-  while (number == SIGABRT && first < count && OnlyAborts(frames[first])) ++first;
+  while (info->si_code == SI_TKILL && first < count && OnlyAborts(frames[first])) ++first;
   // What the runtime printed last may lack its newline.
   Line().Print();
   for (int i = first; i < std::min(count, first + kPrintedFrames); ++i) {
@@ -135,8 +135,8 @@ void PrintStackOnCrash() {
     sigaltstack(&stack, nullptr);
   }
   struct sigaction action = {};
-  action.sa_handler = OnCrash;
-  action.sa_flags = SA_ONSTACK | SA_NODEFER;
+  action.sa_sigaction = OnCrash;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) {
     struct sigaction old = {};
     if (sigaction(number, nullptr, &old) == 0 && old.sa_handler == SIG_DFL) {

@@ -18,7 +18,7 @@ std::vector<Tensor> Ints(const std::vector<int64_t>& values) {
 }
 
 template <typename T>
-[[gnu::noinline]] void WriteThrough(T* volatile pointer) {
+[[gnu::noinline]] void WriteThrough(T* pointer) {
   *pointer = 0;  // NOLINT(clang-analyzer-core.NullDereference)
 }
 

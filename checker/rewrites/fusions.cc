@@ -44,6 +44,15 @@ bool IsPerFilter(const Dims& scale, const Dims& y) {
   return true;
 }
 
+// Weights or a bias, with each filter multiplied or divided by its scale.
+Tensor Scaled(Tensor filters, const Tensor& scale, bool divides) {
+  for (int64_t i = 0; i < filters.size(); ++i) {
+    const double by = scale.Float(scale.size() == 1 ? 0 : i / (filters.size() / filters.dim(0)));
+    filters.SetFloat(i, divides ? filters.Float(i) / by : filters.Float(i) * by);
+  }
+  return filters;
+}
+
 }  // namespace
 
 std::optional<Case> FoldPad(Site& site) {
@@ -71,15 +80,12 @@ std::optional<Case> FoldScale(Site& site) {
   for (int side = 0; side < (divides ? 1 : 2); ++side) {
     const Node* conv = site.Producer(node.inputs[side], "Conv");
     if (conv == nullptr || !MayGetNonFiniteWeight(site, *conv)) continue;
-    const std::string& scale = node.inputs[1 - side];
-    if (!IsPerFilter(site.Value(scale).dims(), site.Value(conv->outputs[0]).dims())) continue;
+    const Tensor& scale = site.Value(node.inputs[1 - side]).nominal();
+    if (!IsPerFilter(scale.dims(), site.Value(conv->outputs[0]).dims())) continue;
     Node folded = *conv;
     folded.outputs = node.outputs;
     for (size_t i = 1; HasInput(folded, i); ++i) {
-      Dims dims(site.Value(folded.inputs[i]).rank(), 1);
-      dims[0] = -1;
-      const std::string shape = site.Add(Tensor::FromInts(DType::kInt64, {std::ssize(dims)}, dims));
-      folded.inputs[i] = site.Add(node.op, {folded.inputs[i], site.Add("Reshape", {scale, shape})});
+      folded.inputs[i] = site.Add(Scaled(site.Value(folded.inputs[i]).nominal(), scale, divides));
     }
     return site.Replace(std::move(folded));
   }

@@ -43,12 +43,14 @@ bool Answered(const Outcome& outcome) {
   return outcome.kind != Outcome::Kind::kUnavailable && outcome.kind != Outcome::Kind::kTimeout;
 }
 
-// Without bounds, any element may be wrong.
+// Without bounds, any element may be wrong. In an output of the wrong shape, the shape is the
+// fault.
 bool MayBeWrong(const Oracle& oracle, const Outcome& outcome, Element at) {
-  if (!oracle.status().ok() || at.output >= oracle.expected().size()) return true;
+  if (!oracle.status().ok()) return true;
+  if (at.output >= oracle.expected().size()) return false;
   const Bounded& expected = oracle.expected()[at.output];
   const Tensor& actual = outcome.outputs[at.output];
-  return actual.type() != expected.nominal().type() || !expected.Accepts(at.index, actual);
+  return actual.type() == expected.nominal().type() && !expected.Accepts(at.index, actual);
 }
 
 // The elements that differ between two outcomes of the same form, and are wrong in one.

@@ -18,6 +18,8 @@ from opdiff.tensors import Array
 _BORDER_BYTES = 256
 _ALIGNMENT = 64
 _M_PERTURB = -6
+# With this alignment, glibc cuts even a small block from one that is too large for its cache.
+_UNCACHED_ALIGNMENT = 1024
 
 # Positions in NumPy's table of C functions, which are the same in every release.
 _SET_HANDLER, _GET_HANDLER = 304, 305
@@ -72,7 +74,7 @@ def _uncached_handler(glibc: ctypes.CDLL) -> tuple[Callable[[Any], Any], Any] | 
     address = function(pointer, ctypes.c_size_t)(("malloc", glibc))(ctypes.sizeof(usual))
     ctypes.memmove(address, ctypes.byref(usual), ctypes.sizeof(usual))
     handler = _Handler.from_address(address)
-    handler.name, handler.ctx = _CAPSULE_NAME, _ALIGNMENT
+    handler.name, handler.ctx = _CAPSULE_NAME, _UNCACHED_ALIGNMENT
     handler.malloc = ctypes.cast(glibc.memalign, pointer)
     # The capsule does not copy its name, so it gets the one at the start of the handler.
     capsule = new_capsule(address, ctypes.cast(address, text), None)

@@ -15,6 +15,8 @@
 #include "triage/explain/conviction.h"
 #include "triage/explain/describe.h"
 #include "triage/explain/explain.h"
+#include "triage/explain/memory.h"
+#include "triage/explain/origin.h"
 #include "triage/explain/traits.h"
 #include "triage/explain/value_signature.h"
 #include "triage/explain/versions.h"
@@ -353,6 +355,8 @@ v1::Failure Reducer::Explain(const Suspect& suspect, const Shrunk& shrunk, Probe
   if (!HasControlFlow(smallest)) ExplainConditions(shrunk.oracle, probe, trigger, explanation);
   const std::optional<Judgement> judgement =
       GatherOpinions(shrunk.oracle, backend, verdict, explanation);
+  ExplainMemory(shrunk.oracle, backend, watcher_, explanation);
+  ExplainOrigin(shrunk.oracle, judgement.value_or(suspect.judgement), explanation);
   // The stack of a crash is that of the case that is shown.
   trigger.set_message(ToUtf8(judgement && verdict == Verdict::kCrash
                                  ? ErrorSignature(smallest, *judgement)

@@ -132,6 +132,7 @@ absl::StatusOr<Content> Call(const Channel& channel, std::string_view method,
                              std::string_view body) {
   if (method == "ListFindings") return AsItIs(Forward(channel, &Stub::ListFindings, body));
   if (method == "UpdateFinding") return AsItIs(Forward(channel, &Stub::UpdateFinding, body));
+  if (method == "UpdateFindings") return AsItIs(Forward(channel, &Stub::UpdateFindings, body));
   if (method == "Recheck") return AsItIs(Forward(channel, &Stub::Recheck, body));
   if (method == "GetMatrix") return AsItIs(Forward(channel, &Stub::GetMatrix, body));
   if (method == "ListCampaigns") return AsItIs(Forward(channel, &Campaigns::ListCampaigns, body));

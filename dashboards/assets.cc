@@ -49,6 +49,9 @@ constexpr unsigned char kGraph[] = {
 constexpr unsigned char kList[] = {
 #embed "dashboards/web/list.js"
 };
+constexpr unsigned char kBulk[] = {
+#embed "dashboards/web/bulk.js"
+};
 constexpr unsigned char kMatrix[] = {
 #embed "dashboards/web/matrix.js"
 };
@@ -69,23 +72,15 @@ struct Asset {
 };
 
 constexpr Asset kAssets[] = {
-    {"/index.html", kHtml, kIndex},
-    {"/style.css", kCss, kStyle},
-    {"/icon.svg", kSvg, kIcon},
-    {"/api.js", kScript, kApi},
-    {"/app.js", kScript, kApp},
-    {"/dom.js", kScript, kDom},
-    {"/finding.js", kScript, kFinding},
-    {"/graph.js", kScript, kGraph},
-    {"/list.js", kScript, kList},
-    {"/matrix.js", kScript, kMatrix},
-    {"/submit.js", kScript, kSubmit},
-    {"/tensors.js", kScript, kTensors},
-    {"/session.js", kScript, kSession},
-    {"/campaign.js", kScript, kCampaign},
-    {"/campaigns.js", kScript, kCampaigns},
-    {"/chart.js", kScript, kChart},
-    {"/error_plot.js", kScript, kErrorPlot},
+    {"/index.html", kHtml, kIndex},       {"/style.css", kCss, kStyle},
+    {"/icon.svg", kSvg, kIcon},           {"/api.js", kScript, kApi},
+    {"/app.js", kScript, kApp},           {"/dom.js", kScript, kDom},
+    {"/finding.js", kScript, kFinding},   {"/graph.js", kScript, kGraph},
+    {"/list.js", kScript, kList},         {"/bulk.js", kScript, kBulk},
+    {"/matrix.js", kScript, kMatrix},     {"/submit.js", kScript, kSubmit},
+    {"/tensors.js", kScript, kTensors},   {"/session.js", kScript, kSession},
+    {"/campaign.js", kScript, kCampaign}, {"/campaigns.js", kScript, kCampaigns},
+    {"/chart.js", kScript, kChart},       {"/error_plot.js", kScript, kErrorPlot},
 };
 
 }  // namespace

@@ -83,7 +83,8 @@ void AddCampaign(const v1::Campaign& campaign, Scrape& scrape) {
                  counters.decisive_elements());
   scrape.Gauge("coverage", "Edges and kinds of case reached", labels, counters.coverage());
   scrape.Gauge("corpus_entries", "Inputs in its corpus", labels, campaign.corpus_entries());
-  scrape.Gauge("campaign_findings", "Findings that it has hit, less disputed ones", labels,
+  scrape.Gauge("campaign_findings",
+               "Findings that it has hit, less declared limits and disputed ones", labels,
                campaign.findings());
   AddWorkers(campaign, labels, scrape);
 }

@@ -17,6 +17,8 @@ PAGES = ["/", "/matrix", "/submit", "/finding/0", "/campaigns", "/campaign/1", "
 NEEDS = {
     "Submit": "submit",
     "UpdateFinding": "admin",
+    "UpdateFindings": "admin",
+    "RecordVersions": "admin",
     "Recheck": "admin",
     "CreateCampaign": "submit",
     "UpdateCampaign": "admin",

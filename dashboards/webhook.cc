@@ -81,17 +81,16 @@ absl::StatusOr<bool> Webhook::DeliverNext() {
     return absl::OkStatus();
   }));
   if (!next) return false;
-  int64_t done = next->id;
   absl::Status posted = Post(*next);
   if (absl::IsUnknown(posted) && later && Post(*later).ok()) {
     // The receiver works, so if the first still fails, the fault lies in that one.
-    done = later->id;
+    ABSL_RETURN_IF_ERROR(state_.With([&](Database& db) { return MarkDelivered(db, later->id); }));
     posted = Post(*next);
     if (absl::IsUnknown(posted)) posted = Invalid(posted.message());
   }
   if (!posted.ok() && !absl::IsInvalidArgument(posted)) return posted;
   if (!posted.ok()) SayDropped(*next, posted);
-  ABSL_RETURN_IF_ERROR(state_.With([&](Database& db) { return MarkDelivered(db, done); }));
+  ABSL_RETURN_IF_ERROR(state_.With([&](Database& db) { return MarkDelivered(db, next->id); }));
   return true;
 }
 

@@ -47,7 +47,10 @@ Json Body(std::string_view path, const WebhookMessage& webhook_message) {
                  {"backend_version", finding.backend_version()},
                  {"verdict", Name(static_cast<Verdict>(finding.verdict()))},
                  {"ops", std::vector(finding.ops().begin(), finding.ops().end())},
-                 {"title", finding.title()}}}};
+                 {"title", finding.title()},
+                 {"severity", finding.severity()},
+                 {"severity_reason", finding.severity_reason()},
+                 {"group", finding.group()}}}};
   // Other workflows have such addresses too, and read the fields above.
   if (RE2::PartialMatch(path, *kTeams)) {
     body["type"] = "message";

@@ -71,6 +71,18 @@ def test_none_is_lost_while_all_are_refused(receiver, announce):
     assert {receiver.next()[1]["finding"]["id"] for _ in ids} == set(ids)
 
 
+def test_the_most_severe_is_first_and_a_limit_is_not_sent(cluster, receiver, announce):
+    announce(f"http://{receiver.address}", "first")
+    receiver.next()
+    refusals = [
+        failure(i, verdict="VERDICT_REJECTED", detail=detail)
+        for i, detail in [(1, "X must be 4-D"), (2, "internal error")]
+    ]
+    ids = report(cluster.address, [*refusals, failure(3)])
+    sent = [receiver.next()[1]["finding"] for _ in range(2)]
+    assert [(one["id"], one["severity"]) for one in sent] == [(ids[2], "critical"), (ids[1], "low")]
+
+
 def test_discord(receiver, announce):
     announce(f"http://{receiver.address}/api/webhooks/{10**18}/a-b_c?wait=true", "@everyone " * 300)
     body = receiver.next()[1]

@@ -68,12 +68,23 @@ struct SubmitFlags {
 };
 absl::StatusOr<int> Submit(const CommonFlags& common, const SubmitFlags& flags);
 
-struct ListFlags {
+// Which findings a command lists or changes.
+struct FilterFlags {
   std::string search;
   std::string backend;
   std::string verdict;
   std::string status;
   std::string op;
+  std::string severity;
+  std::string kind;
+  std::string group;
+  std::string version;
+  std::string change;
+};
+
+struct ListFlags {
+  FilterFlags filter;
+  bool ungrouped = false;
   std::string sort;
   bool reverse = false;
   int limit = 0;
@@ -83,7 +94,10 @@ absl::StatusOr<int> ListFindings(const CommonFlags& common, const ListFlags& fla
 
 struct UpdateFlags {
   std::string id;
-  std::string status;
+  // What follows `id`: further ids, and then the status. With a filter, `id` is the status.
+  std::vector<std::string> rest;
+  FilterFlags filter;
+  std::string severity;
   std::string note;
   std::string link;
   std::string duplicate_of;
@@ -91,6 +105,15 @@ struct UpdateFlags {
 absl::StatusOr<int> UpdateFinding(const CommonFlags& common, const UpdateFlags& flags);
 
 absl::StatusOr<int> Recheck(const CommonFlags& common, const std::vector<std::string>& ids);
+
+struct BisectFlags {
+  std::string id;
+  // The oldest and the newest release to try.
+  std::string from;
+  std::string to;
+  std::string cache;
+};
+absl::StatusOr<int> Bisect(const CommonFlags& common, const BisectFlags& flags);
 
 absl::StatusOr<int> ShowMatrix(const CommonFlags& common);
 

@@ -3,6 +3,8 @@
 #include <iostream>
 #include <set>
 
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "cli/commands/commands.h"
 #include "cli/output/output.h"
 #include "corpus/file.h"
@@ -53,6 +55,17 @@ absl::Status MakeRoom(const fs::path& folder, const v1::ExportFindingResponse& r
   return absl::OkStatus();
 }
 
+// The command that this user's own --backends gives for the backend, to be run from any folder.
+// Empty if there is none. Nothing that is stored or that a server sends becomes part of it.
+std::string OwnCommand(const CommonFlags& common, const std::string& backend) {
+  for (std::string_view spec : common.backends) {
+    if (!absl::ConsumePrefix(&spec, backend + "=exec:")) continue;
+    const std::string folder = absl::StrReplaceAll(fs::current_path().native(), {{"'", R"('\'')"}});
+    return absl::StrCat("cd '", folder, "' || exit; ", spec);
+  }
+  return "";
+}
+
 }  // namespace
 
 absl::StatusOr<int> ExportFinding(const CommonFlags& common, const ExportFlags& flags) {
@@ -60,6 +73,13 @@ absl::StatusOr<int> ExportFinding(const CommonFlags& common, const ExportFlags& 
   ABSL_ASSIGN_OR_RETURN(const ServerConnection connection, ServerConnection::OpenExisting(common));
   v1::ExportFindingRequest request;
   request.set_id(ToUtf8(flags.id));
+  if (!common.backends.empty()) {
+    v1::GetFindingRequest get;
+    get.set_id(request.id());
+    get.set_recipes(true);
+    ABSL_ASSIGN_OR_RETURN(const auto found, connection.Call(&v1::Triage::Stub::GetFinding, get));
+    request.set_backend_command(ToUtf8(OwnCommand(common, found.finding().backend())));
+  }
   ABSL_ASSIGN_OR_RETURN(const auto response,
                         connection.Call(&v1::Triage::Stub::ExportFinding, request));
   const fs::path folder = flags.out;

@@ -1,6 +1,8 @@
 // `opdiff fuzz`: creates a campaign, runs it with a worker in this process, and reports findings.
 #include <unistd.h>
 
+#include <algorithm>
+#include <functional>
 #include <iostream>
 
 #include "absl/strings/str_join.h"
@@ -10,6 +12,7 @@
 #include "cli/output/job_reports.h"
 #include "corpus/file.h"
 #include "opdiff/v1/triage.grpc.pb.h"
+#include "service/findings/severity.h"
 #include "worker/guarded_folder.h"
 #include "worker/replays.h"
 #include "worker/seeding.h"
@@ -29,9 +32,11 @@ absl::Status WriteErrorReports(const FuzzFlags& flags, std::string_view error) {
 class Job {
  public:
   Job(const ServerConnection& connection, const CommonFlags& common, const WorkerOptions& options,
-      std::string fail_on)
+      const FuzzFlags& flags)
       : worker_(connection, common, options), client_(worker_.MakeRetryingClient()) {
-    summary_.fail_on = std::move(fail_on);
+    const bool implied = !flags.against.empty() || flags.fail_on_limits;
+    summary_.fail_on = flags.fail_on.empty() && implied ? "new" : flags.fail_on;
+    summary_.fail_on_limits = flags.fail_on_limits;
     // A backend that no harness ever reports on is missed too.
     for (const std::string& spec : common.backends) {
       worker_.availability().Add({.backend = BackendName(spec)});
@@ -126,12 +131,15 @@ class Job {
   // A red job stays red even if it had no time to meet its finding again.
   void AddUnacknowledged() {
     for (const v1::Finding& finding : open_) {
-      if (finding.verdict() != v1::VERDICT_DISPUTED && !summary_.IsAcknowledged(finding) &&
+      if (!summary_.IsKeptApart(finding) && !summary_.IsAcknowledged(finding) &&
           summary_.FailsTheJob(finding) &&
           std::ranges::count(summary_.findings, finding.id(), &v1::Finding::id) == 0) {
         summary_.findings.push_back(finding);
       }
     }
+    std::ranges::stable_sort(summary_.findings, std::greater(), [](const v1::Finding& finding) {
+      return ParseSeverity(finding.severity()).value_or(Severity::kLow);
+    });
   }
 
   absl::Status Excuse(Against& against) {
@@ -168,11 +176,7 @@ class Job {
     summary_.counts = worker_.availability().Counts();
     summary_.large_cases = worker_.totals().large_cases;
     summary_.time = worker_.totals().time;
-    summary_.findings.assign(list.findings().begin(), list.findings().end());
-    summary_.disputed =
-        static_cast<int>(std::erase_if(summary_.findings, [](const v1::Finding& one) {
-          return one.verdict() == v1::VERDICT_DISPUTED;
-        }));
+    summary_.SetFindings({list.findings().begin(), list.findings().end()});
     return absl::OkStatus();
   }
 
@@ -219,7 +223,7 @@ absl::StatusOr<int> RunJob(const CommonFlags& common, const FuzzFlags& flags) {
             << settings.seed() << ", from " << options.seeds.size() << " corpus cases\n";
   PrintSignatures(settings);
 
-  Job run(connection, local, options, flags.fail_on.empty() && against ? "new" : flags.fail_on);
+  Job run(connection, local, options, flags);
   if (!flags.baseline.empty()) ABSL_RETURN_IF_ERROR(run.Accept(baseline));
   ABSL_RETURN_IF_ERROR(run.ReplayStoredFindings());
   ABSL_RETURN_IF_ERROR(run.Fuzz());

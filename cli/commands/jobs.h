@@ -29,6 +29,7 @@ struct FuzzFlags {
   int jobs = 1;
   bool sanitize = false;
   std::string fail_on;
+  bool fail_on_limits = false;
   std::string baseline;
   // The spec of the build before a change, or the name of one of --backends.
   std::string against;

@@ -3,7 +3,9 @@
 #include <iostream>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/findings.h"
 #include "corpus/json/case_json.h"
@@ -85,7 +87,15 @@ absl::StatusOr<Json> ExplanationJson(const v1::Finding& finding) {
                {"runs", why.runs()},
                {"failed_runs", why.failed_runs()},
                {"flaky", why.failed_runs() < why.runs()},
+               {"largest_error", why.has_largest_error() ? Json(why.largest_error()) : Json()},
+               {"unusual", ListJson(why.unusual())},
+               {"memory_fault", nullptr},
+               {"origin", why.origin()},
                {"text", Json::object()}};
+  if (why.memory_fault() != v1::MEMORY_FAULT_UNSPECIFIED) {
+    json["memory_fault"] = absl::AsciiStrToLower(
+        absl::StripPrefix(v1::MemoryFault_Name(why.memory_fault()), "MEMORY_FAULT_"));
+  }
   ABSL_ASSIGN_OR_RETURN(json["precision"], PrecisionJson(why.precision()));
   if (why.has_passing_case()) {
     ABSL_ASSIGN_OR_RETURN(const Case passing, FromProto(why.passing_case()));
@@ -108,7 +118,11 @@ absl::Status PrintAsJson(const v1::GetFindingResponse& found, const Case& smalle
   line["input_elements"] = LeafElements(smallest);
   line["session"] = ToString(smallest.session);
   ABSL_ASSIGN_OR_RETURN(line["explanation"], ExplanationJson(found.finding()));
-  for (const char* list : {"wrong_elements", "versions", "history"}) line[list] = Json::array();
+  for (const char* list : {"wrong_elements", "versions", "history", "group_members"}) {
+    line[list] = Json::array();
+  }
+  for (const v1::Finding& member : found.group_members())
+    line["group_members"].push_back(member.id());
   for (const WrongElement& element : elements) {
     Json values = Json::object();
     for (const auto& [backend, value] : element.values) values[backend] = value;
@@ -121,8 +135,6 @@ absl::Status PrintAsJson(const v1::GetFindingResponse& found, const Case& smalle
     line["versions"].push_back(VersionJson(result));
   }
   const VersionSummary summary = SummarizeVersions(found);
-  line["fixed_in"] = summary.fixed_in;
-  line["regressed_in"] = summary.regressed_in;
   line["version_summary"] = summary.text;
   for (const v1::Event& event : found.history()) {
     line["history"].push_back({{"time", event.time()},
@@ -195,6 +207,11 @@ absl::Status PrintInWords(const v1::GetFindingResponse& found, const Case& small
     ABSL_ASSIGN_OR_RETURN(const Case passing, FromProto(finding.explanation().passing_case()));
     PrintSection("Nearest case that passes", Listing(passing));
   }
+  Rows members;
+  for (const v1::Finding& member : found.group_members()) {
+    members.push_back({member.id(), member.severity(), member.status(), member.title()});
+  }
+  PrintSection("With this cause", members);
   Rows versions;
   for (const v1::VersionResult& result : found.versions()) {
     versions.push_back(

@@ -7,42 +7,80 @@ namespace {
 
 constexpr char kIdHelp[] = "An id, or the beginning of one";
 
-void DefineList(CommandLine& line, CLI::App& findings) {
-  auto& flags = line.Keep<ListFlags>();
-  CLI::App& app = line.Add(findings, "list", "List findings",
-                           "opdiff findings list --status new --sort last_seen --limit 10\n"
-                           "  opdiff findings list --backend ort --search 'pool ceil_mode' --json",
-                           [&] { return ListFindings(line.common(), flags); });
+// `severity` is the name of that flag, which `set` needs for the new severity.
+void AddFilters(CLI::App& app, FilterFlags& flags, const std::string& severity) {
   app.add_option("--search", flags.search, "Words that the id, title or operators all hold");
-  app.add_option("--backend", flags.backend, "A backend, or a family such as ort");
+  app.add_option("--backend", flags.backend, "A backend or build that it fails on, or a family");
   app.add_option("--verdict", flags.verdict, "How the backend fails")
       ->type_name("{mismatch,crash,timeout,rejected,accepted_invalid,disputed}");
   app.add_option("--status", flags.status, "Where triage stands")
       ->type_name("{new,confirmed,known,duplicate,not_a_bug,fixed,regressed}");
   app.add_option("--op", flags.op, "An operator of the smallest case");
-  app.add_option("--sort", flags.sort, "The order [hits]")
-      ->type_name("{hits,last_seen,first_seen,title,backend,verdict,status}");
-  app.add_flag("--reverse", flags.reverse, "Reverse the order; disputed findings stay last");
+  app.add_option(severity, flags.severity, "The severity that it has")
+      ->type_name("{critical,high,medium,low}");
+  app.add_option("--kind", flags.kind, "Defects, declared limits or disputed findings")
+      ->type_name("{defect,limit,disputed}");
+  app.add_option("--group", flags.group, "All that share a cause with this finding")
+      ->type_name("ID");
+  app.add_option("--version", flags.version, "A version of a backend that it fails on");
+  app.add_option("--change", flags.change, "What happened to it between releases")
+      ->type_name("{regression,fix}");
+}
+
+void DefineList(CommandLine& line, CLI::App& findings) {
+  auto& flags = line.Keep<ListFlags>();
+  CLI::App& app = line.Add(findings, "list", "List findings, the most severe first",
+                           "opdiff findings list --status new --sort last_seen --limit 10\n"
+                           "  opdiff findings list --backend ort --search 'pool ceil_mode' --json\n"
+                           "  opdiff findings list --backend ort@new --change regression",
+                           [&] { return ListFindings(line.common(), flags); });
+  AddFilters(app, flags.filter, "--severity");
+  app.add_flag("--ungrouped", flags.ungrouped, "A row for each finding, not one for each group");
+  app.add_option("--sort", flags.sort, "The order [severity]")
+      ->type_name("{severity,hits,last_seen,first_seen,title,backend,verdict,status}");
+  app.add_flag("--reverse", flags.reverse,
+               "Reverse the order; declared limits and disputed findings stay last");
   app.add_option("--limit", flags.limit, "List at most this many [all]");
   app.add_option("--offset", flags.offset, "Skip this many [0]");
+}
+
+void DefineBisect(CommandLine& line, CLI::App& findings) {
+  auto& flags = line.Keep<BisectFlags>();
+  CLI::App& app =
+      line.Add(findings, "bisect", "Find the first and last bad release of ONNX Runtime, from PyPI",
+               "opdiff findings bisect 3fa9\n"
+               "  opdiff findings bisect 3fa9 --from 1.22.0 --json",
+               [&] { return Bisect(line.common(), flags); });
+  app.add_option("ID", flags.id, kIdHelp)->required();
+  app.add_option("--from", flags.from, "The oldest release to try [1.19.0]")->type_name("VERSION");
+  app.add_option("--to", flags.to, "The newest release to try [the newest]")->type_name("VERSION");
+  app.add_option("--cache", flags.cache, "Where releases are kept [~/.cache/opdiff/onnxruntime]")
+      ->type_name("DIR");
+  AddDuration(app, "--timeout", line.common().timeout, "How long one run may take [10s]");
 }
 
 void DefineUpdates(CommandLine& line, CLI::App& findings) {
   auto& flags = line.Keep<UpdateFlags>();
   const CommandLine::Action update = [&] { return UpdateFinding(line.common(), flags); };
-  CLI::App& set = line.Add(findings, "set", "Change the status of a finding",
-                           "opdiff findings set 3fa9 known --link https://example.com/issues/7\n"
-                           "  opdiff findings set 71c0 duplicate --of 3fa9 --note 'same fusion'",
-                           update);
-  set.add_option("ID", flags.id, kIdHelp)->required();
-  set.add_option("STATUS", flags.status, "Its new status")
-      ->type_name("{new,confirmed,known,duplicate,not_a_bug,fixed}")
-      ->required();
+  CLI::App& set =
+      line.Add(findings, "set", "Change the status or severity of findings",
+               "opdiff findings set 3fa9 known --link https://example.com/issues/7\n"
+               "  opdiff findings set 71c0 08be duplicate --of 3fa9 --note 'same fusion'\n"
+               "  opdiff findings set --group 3fa9 confirmed\n"
+               "  opdiff findings set --op LRN --status new --severity low",
+               update);
+  set.usage("Usage: opdiff findings set [OPTIONS] [ID...] [STATUS]");
+  set.add_option("ID", flags.id, "Ids, or their beginnings; or else give the filters of `list`");
+  set.add_option("STATUS", flags.rest, "Their new status")
+      ->type_name("{new,confirmed,known,duplicate,not_a_bug,fixed}");
+  set.add_option("--severity", flags.severity, "Their new severity; `auto` is the computed one")
+      ->type_name("{critical,high,medium,low,auto}");
   set.add_option("--link", flags.link, "The upstream report, which `known` needs")
       ->type_name("URL");
   set.add_option("--of", flags.duplicate_of, "The other finding, which `duplicate` needs")
       ->type_name("ID");
   set.add_option("--note", flags.note, "For the finding's history");
+  AddFilters(set, flags.filter, "--with-severity");
   CLI::App& note = line.Add(findings, "note", "Add a note to the history of a finding",
                             "opdiff findings note 3fa9 'also wrong on the nightly build'", update);
   note.add_option("ID", flags.id, kIdHelp)->required();
@@ -96,6 +134,7 @@ void DefineFindingCommands(CommandLine& line) {
   line.AddBackends(recheck, "each finding's own");
   line.Add(findings, "matrix", "Show how each backend has done on each operator",
            "opdiff findings matrix", [&] { return ShowMatrix(line.common()); });
+  DefineBisect(line, findings);
   DefineExport(line, findings);
   DefineBaseline(line, findings);
 }

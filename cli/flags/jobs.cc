@@ -49,6 +49,8 @@ void DefineFuzz(CommandLine& line) {
   app.add_option("--fail-on", flags.fail_on,
                  "Exit 1 on a finding that nobody has acknowledged, or on any")
       ->check(CLI::IsMember({"new", "any"}));
+  app.add_flag("--fail-on-limits", flags.fail_on_limits,
+               "Count declared limits as other findings. Implies --fail-on new");
   app.add_option("--baseline", flags.baseline, "Accepted findings; any other is new")
       ->type_name("FILE");
   app.add_option("--against", flags.against,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "cli/commands/commands.h"
@@ -10,14 +11,76 @@
 namespace opdiff::cli {
 namespace {
 
-// The table lists the most-hit findings, and counts the rest.
+// The table lists the most severe findings, and counts the rest.
 constexpr size_t kListedFindings = 25;
+constexpr size_t kListedChanges = 10;
+
+Json Ids(const std::vector<v1::Finding>& findings) {
+  Json ids = Json::array();
+  for (const v1::Finding& finding : findings) ids.push_back(finding.id());
+  return ids;
+}
+
+// `change` is the word by which `findings list` selects them.
+void PrintChanges(std::string_view heading, std::string_view change,
+                  const std::vector<v1::Finding>& findings) {
+  if (findings.empty()) return;
+  std::cout << "\n"
+            << heading << " between releases: " << findings.size()
+            << " (`opdiff findings list --change " << change << "`)\n";
+  std::vector<std::vector<std::string>> rows;
+  for (const v1::Finding& finding : findings) {
+    if (rows.size() == kListedChanges) break;
+    rows.push_back({"  " + finding.id(),
+                    "in " + (change == "fix" ? finding.fixed_in() : finding.regressed_in()),
+                    finding.title()});
+  }
+  PrintTable(rows);
+}
 
 }  // namespace
 
 double DecisiveShare(const v1::Counters& counters) {
   return static_cast<double>(counters.decisive_elements()) /
          static_cast<double>(std::max<int64_t>(counters.output_elements(), 1));
+}
+
+std::vector<v1::Finding> FirstOfGroups(const std::vector<v1::Finding>& findings) {
+  const auto closed = [](const v1::Finding& one) {
+    return one.status() == "fixed" || one.status() == "duplicate" || one.status() == "not_a_bug";
+  };
+  std::set<std::string> open;
+  for (const v1::Finding& finding : findings) {
+    if (!closed(finding)) open.insert(finding.group());
+  }
+  std::set<std::string> seen;
+  std::vector<v1::Finding> first;
+  for (const v1::Finding& finding : findings) {
+    if (closed(finding) && open.contains(finding.group())) continue;
+    if (seen.insert(finding.group()).second || finding.group().empty()) first.push_back(finding);
+  }
+  return first;
+}
+
+void FuzzSummary::SetFindings(std::vector<v1::Finding> hit) {
+  findings.clear();
+  regressions.clear();
+  fixes.clear();
+  disputed = declared_limits = 0;
+  for (v1::Finding& finding : hit) {
+    if (finding.verdict() == v1::VERDICT_DISPUTED) {
+      ++disputed;
+      continue;
+    }
+    if (finding.declared_limit()) ++declared_limits;
+    if (!finding.regressed_in().empty()) regressions.push_back(finding);
+    if (!finding.fixed_in().empty()) fixes.push_back(finding);
+    if (!IsKeptApart(finding)) findings.push_back(std::move(finding));
+  }
+}
+
+bool FuzzSummary::IsKeptApart(const v1::Finding& finding) const {
+  return finding.verdict() == v1::VERDICT_DISPUTED || (finding.declared_limit() && !fail_on_limits);
 }
 
 bool FuzzSummary::IsNew(const v1::Finding& finding) const {
@@ -69,10 +132,11 @@ std::string FuzzSummary::TimeLine() const {
 }
 
 Json FuzzSummary::ToJson() const {
-  Json ids = Json::array();
+  const Json ids = Ids(findings);
   Json failing = Json::array();
+  Json severities = {{"critical", 0}, {"high", 0}, {"medium", 0}, {"low", 0}};
   for (const v1::Finding& finding : findings) {
-    ids.push_back(finding.id());
+    severities[finding.severity()] = severities.value(finding.severity(), 0) + 1;
     if (FailsTheJob(finding)) failing.push_back(finding.id());
   }
   Json seconds = Json::object();
@@ -85,6 +149,11 @@ Json FuzzSummary::ToJson() const {
           {"findings", ids.size()},
           {"new_findings", NewIds().size()},
           {"disputed", disputed},
+          {"declared_limits", declared_limits},
+          {"groups", FirstOfGroups(findings).size()},
+          {"severities", severities},
+          {"regression_ids", Ids(regressions)},
+          {"fix_ids", Ids(fixes)},
           {"finding_ids", ids},
           {"new_finding_ids", NewIds()},
           {"failing_finding_ids", failing},
@@ -95,14 +164,23 @@ Json FuzzSummary::ToJson() const {
 }
 
 void FuzzSummary::Print() const {
-  std::vector<v1::Finding> listed = findings;
-  listed.resize(std::min(listed.size(), kListedFindings));
-  PrintFindings(listed);
+  std::vector<v1::Finding> listed = FirstOfGroups(findings);
+  const size_t groups = listed.size();
+  listed.resize(std::min(groups, kListedFindings));
+  PrintFindings(listed, /*grouped=*/true);
   if (listed.empty()) {
     std::cout << (caveats.empty() ? "No findings.\n" : "No findings in what was run.\n");
   }
-  if (listed.size() < findings.size()) {
-    std::cout << "… and " << findings.size() - listed.size() << " more: `opdiff findings list`\n";
+  if (listed.size() < groups) {
+    std::cout << "… and " << groups - listed.size() << " more: `opdiff findings list`\n";
+  }
+  PrintChanges("Regressions", "regression", regressions);
+  PrintChanges("Fixes", "fix", fixes);
+  if (declared_limits > 0) {
+    std::cout << "\n"
+              << declared_limits
+              << " declared limits, which the backend states openly: `opdiff findings list --kind "
+                 "limit`\n";
   }
   if (disputed > 0) {
     std::cout << "\n"

@@ -1,5 +1,8 @@
 #include "cli/output/job_reports.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -34,7 +37,20 @@ std::string Standpoint(const FuzzSummary& summary, const v1::Finding& finding) {
 
 std::string Item(const FuzzSummary& summary, const v1::Finding& finding) {
   return absl::StrCat("`", finding.id(), "` ", markdown::Inline(finding.title()), " (",
-                      markdown::Inline(Standpoint(summary, finding)), ")");
+                      markdown::Inline(finding.severity()), ", ",
+                      markdown::Inline(Standpoint(summary, finding)), ")", GroupSuffix(finding));
+}
+
+std::string Changes(std::string_view heading, const std::vector<v1::Finding>& findings,
+                    const std::string& (v1::Finding::*release)() const) {
+  if (findings.empty()) return "";
+  std::string text = absl::StrCat("**", heading, " between releases: ", findings.size(), "**\n\n");
+  for (size_t i = 0; i < std::min(findings.size(), kMaxListed); ++i) {
+    absl::StrAppend(&text, "- `", findings[i].id(), "` in ",
+                    markdown::Inline((findings[i].*release)()), ": ",
+                    markdown::Inline(findings[i].title()), "\n");
+  }
+  return text + "\n";
 }
 
 }  // namespace
@@ -57,6 +73,8 @@ std::string JUnitReport(const FuzzSummary& summary) {
     failures += fails ? 1 : 0;
     absl::StrAppend(&tests, "    <testcase classname=\"opdiff.", Xml(finding.backend_family()),
                     "\" name=\"", Xml(finding.id()), " ", Xml(finding.title()), "\">",
+                    "<properties><property name=\"severity\" value=\"", Xml(finding.severity()),
+                    "\"/></properties>",
                     fails ? absl::StrCat("<failure type=\"", VerdictName(finding.verdict()),
                                          "\" message=\"", why, ": ", Xml(finding.title()), "\">",
                                          Xml(finding.detail()), "</failure>")
@@ -97,17 +115,31 @@ std::string MarkdownSummary(const FuzzSummary& summary) {
   for (const std::string& caveat : summary.caveats) {
     absl::StrAppend(&text, "- **Not covered:** ", markdown::Inline(caveat), "\n\n");
   }
+  absl::StrAppend(&text, Changes("Regressions", summary.regressions, &v1::Finding::regressed_in),
+                  Changes("Fixes", summary.fixes, &v1::Finding::fixed_in));
+  if (summary.declared_limits + summary.disputed > 0) {
+    absl::StrAppend(&text, "Counted apart: ", summary.declared_limits, " declared limits, ",
+                    summary.disputed, " disputed.\n\n");
+  }
+  std::vector<v1::Finding> urgent;
+  std::vector<v1::Finding> others;
+  for (const v1::Finding& finding : summary.findings) {
+    const bool is_urgent = summary.FailsTheJob(finding) ||
+                           (summary.IsNew(finding) && !summary.excused.contains(finding.id()));
+    (is_urgent ? urgent : others).push_back(finding);
+  }
   std::vector<std::string> rest;
   size_t explained = 0;
-  for (const v1::Finding& finding : summary.findings) {
-    const bool urgent = summary.FailsTheJob(finding) ||
-                        (summary.IsNew(finding) && !summary.excused.contains(finding.id()));
-    if (urgent && explained++ < kMaxExplained) {
+  for (const v1::Finding& finding : FirstOfGroups(urgent)) {
+    if (explained++ < kMaxExplained) {
       absl::StrAppend(&text, "### ", Item(summary, finding), "\n\n",
                       markdown::Quote(finding.detail()));
     } else {
       rest.push_back("- " + Item(summary, finding) + "\n");
     }
+  }
+  for (const v1::Finding& finding : FirstOfGroups(others)) {
+    rest.push_back("- " + Item(summary, finding) + "\n");
   }
   if (explained > 0)
     text += "`opdiff findings export ID --out DIR` writes a script that shows one.\n\n";

@@ -24,3 +24,4 @@ export const verdictEnum = (name) => `VERDICT_${name.toUpperCase()}`;
 export const FAILURES = ["mismatch", "crash", "timeout", "rejected", "accepted_invalid"];
 /** The statuses that a person can set. Only opdiff sets "regressed". */
 export const STATUSES = ["new", "confirmed", "known", "duplicate", "not_a_bug", "fixed"];
+export const SEVERITIES = ["critical", "high", "medium", "low"];

@@ -63,7 +63,7 @@ addEventListener("keydown", (event) => {
     if (event.key === "Escape") main.focus({ preventScroll: true });
     return;
   }
-  const rows = [...main.querySelectorAll("td.title a")];
+  const rows = [...main.querySelectorAll("td.title a:first-child")];
   const step = { j: 1, k: -1 }[event.key];
   const target = step
     ? rows[rows.indexOf(document.activeElement) + step]

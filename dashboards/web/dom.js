@@ -59,6 +59,9 @@ export function verdictBadge(verdict) {
 export const statusBadge = (status) =>
   h("span", { class: "status", "data-status": status }, words(status));
 
+export const severityBadge = ({ severity, severityReason }) =>
+  h("span", { class: "severity", "data-severity": severity, title: severityReason }, severity);
+
 export const findingLink = (id, text = id) =>
   h("a", { href: `/finding/${encodeURIComponent(id)}` }, text);
 

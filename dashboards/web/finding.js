@@ -1,8 +1,8 @@
 // The page of one finding.
-import { STATUSES, call, post, verdictName } from "./api.js";
+import { SEVERITIES, STATUSES, call, post, verdictName } from "./api.js";
 import {
   ago, code, disclosure, externalLink, facts, fill, findingLink, h, listUrl, muted, plural,
-  problem, row, section, setTitle, statusBadge, table, verdictBadge, words,
+  problem, row, section, setTitle, severityBadge, statusBadge, table, verdictBadge, words,
 } from "./dom.js";
 import { graph } from "./graph.js";
 import { denied } from "./session.js";
@@ -12,7 +12,8 @@ function summary({ finding: f, versionSummary }) {
   const item = (...children) => h("span", {}, children);
   return [
     h("h1", {}, f.title),
-    h("p", { class: "meta" }, statusBadge(f.status), verdictBadge(f.verdict), code(f.id),
+    h("p", { class: "meta" }, severityBadge(f), statusBadge(f.status), verdictBadge(f.verdict),
+      f.declaredLimit && item("declared limit"), code(f.id),
       item("on ", h("a", { href: listUrl({ backend: f.backend }) }, f.backend)),
       [...new Set(f.ops)].slice(0, 8).map((op) => h("a", { href: listUrl({ op }) }, op)),
       item(plural(f.hits, "hit")),
@@ -73,6 +74,11 @@ function versions({ versions: results }) {
       h("span", { title: result.detail }, verdictBadge(result.verdict)), ago(result.time))));
 }
 
+const members = ({ finding, groupMembers }) => section("With this cause",
+  table("plain", ["Severity", "Finding"], groupMembers.map((member) =>
+    row(severityBadge(member), findingLink(member.id, member.title)))),
+  h("a", { href: listUrl({ group: finding.group }) }, "List the group"));
+
 const timeline = ({ history }) => h("ol", { class: "history" },
   history.toReversed().map(({ time, status, note, team }) => h("li", {},
     muted(ago(time)), h("div", {}, status && statusBadge(status), team && muted(` by ${team}`),
@@ -98,6 +104,9 @@ async function recheck(id) {
 function triageForm(initial, refresh) {
   let finding = initial;
   const status = h("select", { name: "status", "aria-keyshortcuts": "s", onchange: showExtras });
+  const severity = h("select", { name: "severity" }, h("option", { value: "auto" }, "computed"),
+    SEVERITIES.map((value) => h("option", { value }, value)));
+  const chosenSeverity = () => finding.severityOverridden ? finding.severity : "auto";
   const link = h("input", { type: "url", placeholder: "https://", required: true });
   const original = h("input", { spellcheck: "false", autocomplete: "off", required: true });
   const note = h("textarea", {
@@ -123,6 +132,7 @@ function triageForm(initial, refresh) {
     fill(status, [...new Set([...STATUSES, finding.status])].map((value) =>
       h("option", { value }, words(value))));
     status.value = finding.status;
+    severity.value = chosenSeverity();
     link.value = finding.upstreamLink;
     original.value = finding.duplicateOf;
     showExtras();
@@ -138,9 +148,14 @@ function triageForm(initial, refresh) {
     const duplicateOf = original.disabled ? "" : original.value.trim();
     const same = status.value === finding.status && upstreamLink === finding.upstreamLink &&
       duplicateOf === finding.duplicateOf;
-    if (same && !note.value.trim()) return "Change the status or write a note first.";
+    if (same && severity.value === chosenSeverity() && !note.value.trim()) {
+      return "Change the status or the severity, or write a note first.";
+    }
     const change = same ? {} : { status: status.value, upstreamLink, duplicateOf };
-    await call("UpdateFinding", { id: finding.id, note: note.value.trim(), ...change });
+    await call("UpdateFinding", {
+      id: finding.id, note: note.value.trim(), ...change,
+      severity: severity.value === chosenSeverity() ? "" : severity.value,
+    });
     note.value = "";
     await reload();
     return "Saved.";
@@ -164,9 +179,10 @@ function triageForm(initial, refresh) {
   const button = (label, onclick, title, refusal) =>
     h("button", { type: "button", onclick, title: refusal ?? title, disabled: !!refusal }, label);
   const refusal = denied("UpdateFinding");
-  status.disabled = note.disabled = link.readOnly = original.readOnly = !!refusal;
+  status.disabled = severity.disabled = note.disabled = link.readOnly = original.readOnly = !!refusal;
 
   const form = h("form", { class: "triage", onsubmit: action("Saving…", save) },
+    field("Severity", severity),
     field("Status", status, "s"), field("Upstream link", link), field("Duplicate of", original),
     field("Note", note, "n"),
     h("div", { class: "buttons" },
@@ -183,11 +199,13 @@ function triageForm(initial, refresh) {
 
 export async function findingPage(id) {
   const head = h("div", { class: "summary" });
+  const explanation = h("div");
   const records = h("div");
   async function refresh() {
     const view = await call("GetFinding", { id });
     fill(head, summary(view));
-    fill(records, section("Versions", versions(view)),
+    fill(explanation, section("Explanation", facts(view.explanation)));
+    fill(records, view.groupMembers.length > 0 && members(view), section("Versions", versions(view)),
       view.history.length > 0 && section("History", timeline(view)));
     return view;
   }
@@ -196,7 +214,7 @@ export async function findingPage(id) {
   const content = [head, h("div", { class: "finding" },
     h("article", {}, evidence(view)),
     h("aside", {},
-      view.explanation.length > 0 && section("Explanation", facts(view.explanation)),
+      explanation,
       section("Triage", triageForm(view.finding, refresh)), records))];
   return { content };
 }

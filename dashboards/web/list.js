@@ -1,18 +1,39 @@
 // The list of findings. All of its state is in the query of the address.
-import { FAILURES, STATUSES, call, verdictEnum } from "./api.js";
+import { FAILURES, SEVERITIES, STATUSES, call, verdictEnum } from "./api.js";
+import { bulkControls } from "./bulk.js";
 import {
   ago, code, count, emptyState, fill, findingLink, h, listUrl, muted, navigate, problem, setTitle,
-  statusBadge, table, verdictBadge, words,
+  severityBadge, statusBadge, table, verdictBadge, words,
 } from "./dom.js";
 
 const PAGE_SIZE = 50;
 const TYPING_PAUSE_MS = 120;
-const FILTERS = ["q", "op", "backend", "verdict", "status"];
+const FILTERS = ["q", "op", "backend", "verdict", "status", "severity", "version", "change", "group"];
+const KINDS = {
+  defect: { label: "Defects", noun: "defects" },
+  limit: {
+    label: "Declared limits", noun: "declared limits",
+    hint: "The backend says that it does not take these. They fail no job by default.",
+  },
+  disputed: {
+    label: "Disputed", noun: "disputed",
+    hint: "The specification can be read either way. These never fail a job.",
+  },
+};
+
+const titleCell = (f, { grouped }) => [
+  findingLink(f.id, f.title),
+  f.regressedIn && h("span", { class: "aside" }, `regression in ${f.regressedIn}`),
+  f.fixedIn && h("span", { class: "aside" }, `fixed in ${f.fixedIn}`),
+  grouped && f.groupSize > 1 && h("a", { class: "aside", href: listUrl({ group: f.group }) },
+    `+${count(f.groupSize - 1)} with this cause`),
+];
 
 // `descending` is the direction in which the server sorts the column unless it is reversed.
 const COLUMNS = [
   { label: "Id", name: "id", cell: (f) => code(f.id) },
-  { label: "Title", name: "title", sorts: true, cell: (f) => findingLink(f.id, f.title) },
+  { label: "Severity", name: "severity", sorts: true, descending: true, cell: severityBadge },
+  { label: "Title", name: "title", sorts: true, cell: titleCell },
   { label: "Backend", name: "backend", sorts: true, cell: (f) => f.backend },
   { label: "Verdict", name: "verdict", sorts: true, cell: (f) => verdictBadge(f.verdict) },
   { label: "Status", name: "status", sorts: true, cell: (f) => statusBadge(f.status) },
@@ -35,37 +56,43 @@ async function load(query) {
   }
   const page = Math.min(Math.max(parseInt(query.page) || 1, 1), 1e6);
   const offset = (page - 1) * PAGE_SIZE;
-  const ask = (verdict, rest) => call("ListFindings", {
-    search: query.q, op: query.op, backend: query.backend, status: query.status,
-    verdict: verdict ? verdictEnum(verdict) : undefined, limit: 1, ...rest,
+  const kind = query.verdict === "disputed" ? "disputed" : query.kind || "defect";
+  if (!Object.hasOwn(KINDS, kind)) {
+    throw new Error(`the kind is '${kind}'; expected one of ${Object.keys(KINDS).join(", ")}`);
+  }
+  const { q: search, op, backend, status, severity, version, change, group } = query;
+  const filterOf = (one) => ({
+    search, op, backend, status, severity, version, change, group, kind: one,
+    verdict: one !== "disputed" && FAILURES.includes(query.verdict)
+      ? verdictEnum(query.verdict) : undefined,
   });
-  const showsDisputed = query.verdict === "disputed";
-  const [shown, other] = await Promise.all([
-    ask(query.verdict, { sort: query.sort, reverse: !!query.reverse, offset, limit: PAGE_SIZE }),
-    ask(showsDisputed ? "" : "disputed"),
-  ]);
-  // Without a verdict the server counts the disputed findings in, and puts them last.
-  const [rest, { total: disputed }] = showsDisputed ? [other, shown] : [shown, other];
-  const defects = rest.total - (FAILURES.includes(query.verdict) ? 0 : disputed);
-  const total = showsDisputed ? disputed : defects;
-  const findings = shown.findings.slice(0, Math.max(total - offset, 0));
-  const { backends } = shown;
-  return { query, page, offset, total, findings, defects, disputed, showsDisputed, backends };
+  const grouped = !group && !version && !change;
+  const paging = { sort: query.sort, reverse: !!query.reverse, offset, limit: PAGE_SIZE };
+  const lists = Object.fromEntries(await Promise.all(Object.keys(KINDS).map(async (one) => [one,
+    await call("ListFindings", { ...filterOf(one), grouped, ...(one === kind ? paging : { limit: 1 }) }),
+  ])));
+  return { ...lists[kind], query, page, offset, kind, lists, grouped, filter: filterOf(kind) };
 }
 
-function tabs({ defects, disputed, showsDisputed }) {
-  const tab = (label, number, verdict, selected) =>
-    h("a", { id: `tab-${label}`, href: changed({ verdict }), "aria-current": selected && "true" },
-      label, " ", h("span", { class: "count" }, count(number)));
+function kindUrl(kind) {
+  const { verdict } = currentQuery();
+  const kept = kind === "defect" && verdict !== "disputed" ? verdict : "";
+  return changed({ kind: kind === "limit" ? kind : "", verdict: kind === "disputed" ? kind : kept });
+}
+
+function tabs({ kind, lists, query }) {
   return h("nav", { class: "tabs", "aria-label": "Kinds of finding" },
-    tab("Defects", defects, "", !showsDisputed),
-    tab("Disputed", disputed, "disputed", showsDisputed),
-    showsDisputed && muted("The specification can be read either way. These never fail a job."));
+    Object.entries(KINDS).map(([one, { label }]) =>
+      h("a", { id: `tab-${one}`, href: kindUrl(one), "aria-current": one === kind && "true" },
+        label, " ", h("span", { class: "count" }, count(lists[one].total)))),
+    query.group && muted("With the cause of ", findingLink(query.group), ". ",
+      h("a", { href: changed({ group: "" }) }, "Show all")),
+    KINDS[kind].hint && muted(KINDS[kind].hint));
 }
 
 function heading(column, query) {
   if (!column.sorts) return h("th", {}, column.label);
-  const active = (query.sort || "hits") === column.name;
+  const active = (query.sort || "severity") === column.name;
   const direction = !!column.descending === !query.reverse ? "descending" : "ascending";
   const href = changed({ sort: column.name, reverse: active && !query.reverse ? "1" : "" });
   return h("th", { class: `${column.name}-column`, "aria-sort": active && direction },
@@ -86,7 +113,7 @@ function pager({ page, offset, total, findings }) {
       h("kbd", {}, "k"), " move ", h("kbd", {}, "Enter"), " open"));
 }
 
-function nothing({ query, total, disputed, showsDisputed, backends }) {
+function nothing({ query, total, kind, lists, backends }) {
   if (total > 0) {
     return emptyState("This page is past the end", h("a", { href: changed({}) }, "First page"));
   }
@@ -97,23 +124,26 @@ function nothing({ query, total, disputed, showsDisputed, backends }) {
       h("p", {}, "Or drop a model or a test file on this page to ",
         h("a", { href: "/submit" }, "submit"), " it."));
   }
-  if (!showsDisputed && disputed > 0) {
+  const other = Object.keys(KINDS).find((one) => lists[one].total > 0);
+  if (kind === "defect" && other) {
     return emptyState("No defects here",
-      h("a", { href: changed({ verdict: "disputed" }) }, `Show ${count(disputed)} disputed`));
+      h("a", { href: kindUrl(other) }, `Show ${count(lists[other].total)} ${KINDS[other].noun}`));
   }
   const filtered = FILTERS.some((name) => query[name] && query[name] !== "disputed");
   return filtered
     ? emptyState("No findings match", h("a", { href: "/" }, "Clear the search and filters"))
-    : emptyState("No disputed findings");
+    : emptyState(kind === "disputed" ? "No disputed findings" : `No ${KINDS[kind].noun}`);
 }
 
-function results(list) {
+function results(list, refresh) {
   if (list.findings.length === 0) return [list.backends.length > 0 && tabs(list), nothing(list)];
-  const rows = list.findings.map((finding) => h("tr", { "data-status": finding.status },
+  const bulk = bulkControls(list, refresh);
+  const rows = list.findings.map((finding, i) => h("tr", { "data-status": finding.status },
+    h("td", {}, bulk.boxes[i]),
     COLUMNS.map(({ name, cell }) =>
-      h("td", { class: name === "title" ? name : `${name}-column` }, cell(finding)))));
+      h("td", { class: name === "title" ? name : `${name}-column` }, cell(finding, list)))));
   const headings = COLUMNS.map((column) => heading(column, list.query));
-  return [tabs(list), table("findings", headings, rows), pager(list)];
+  return [tabs(list), table("findings", [bulk.all, ...headings], rows), bulk.form, pager(list)];
 }
 
 function filterForm() {
@@ -137,7 +167,8 @@ function filterForm() {
   const form = h("form", { class: "filters", role: "search" },
     text("q", "Search titles, operators and ids", { "aria-keyshortcuts": "/" }),
     text("op", "Operator"),
-    select("backend", "Backend"), select("verdict", "Verdict"), select("status", "Status"));
+    select("backend", "Backend"), select("verdict", "Verdict"), select("status", "Status"),
+    select("severity", "Severity"), text("version", "Fails on version"), select("change", "Change"));
   return form;
 }
 
@@ -153,20 +184,23 @@ export async function listPage() {
   const body = h("div");
   let latest = 0;
 
-  async function update() {
+  async function update(notice) {
     const turn = ++latest;
     const query = currentQuery();
-    const { q, op, backend, verdict, status } = form.elements;
-    for (const input of [q, op]) {
+    const { q, op, backend, verdict, status, severity, version, change } = form.elements;
+    for (const input of [q, op, version]) {
       if (input.value !== (query[input.name] ?? "")) input.value = query[input.name] ?? "";
     }
     setOptions(verdict, [...FAILURES, "disputed"], query.verdict);
     setOptions(status, [...STATUSES, "regressed"], query.status);
+    setOptions(severity, SEVERITIES, query.severity);
+    setOptions(change, ["regression", "fix"], query.change);
     const list = await load(query).catch((error) => ({ error, backends: [] }));
     if (turn !== latest) return;
     setOptions(backend, list.backends, query.backend, String);
     const focused = body.contains(document.activeElement) && document.activeElement.id;
-    fill(body, list.error ? problem(list.error.message) : results(list));
+    fill(body, notice && h("p", { class: "outcome", "aria-live": "polite" }, notice),
+      list.error ? problem(list.error.message) : results(list, update));
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }

@@ -45,6 +45,8 @@ constexpr Rule kRules[] = {
     {"/opdiff.v1.Triage/CountFindings", Role::kRead},
     {"/opdiff.v1.Triage/Submit", Role::kSubmit},
     {"/opdiff.v1.Triage/UpdateFinding", Role::kAdmin},
+    {"/opdiff.v1.Triage/UpdateFindings", Role::kAdmin},
+    {"/opdiff.v1.Triage/RecordVersions", Role::kAdmin},
     {"/opdiff.v1.Triage/Recheck", Role::kAdmin},
 
     {"/opdiff.v1.Storage/Backup", Role::kAdmin},

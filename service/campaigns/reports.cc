@@ -4,6 +4,7 @@
 #include "service/campaigns/report_checks.h"
 #include "service/campaigns/samples.h"
 #include "service/findings/filing.h"
+#include "service/findings/ranking.h"
 #include "service/findings/recheck.h"
 #include "service/storage/state.h"
 
@@ -59,6 +60,9 @@ absl::Status AddFindings(Database& db, const v1::ReportRequest& report, int64_t 
   };
   for (const auto& [id, count] : report.hits()) {
     ABSL_RETURN_IF_ERROR(unless_gone(hit(id, count, false)));
+  }
+  for (const std::string& id : report.met_by_models()) {
+    ABSL_RETURN_IF_ERROR(unless_gone(MarkMetByModel(db, id)));
   }
   for (auto next = report.replays().begin(); next != report.replays().end();) {
     const std::string& id = next->finding_id();

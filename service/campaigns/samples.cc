@@ -6,7 +6,7 @@ namespace {
 constexpr char kLatest[] = R"sql(
     SELECT id, reported_ms, cases, output_elements, decisive_elements, coverage,
       (SELECT count(*) FROM campaign_findings JOIN findings ON findings.id = finding
-       WHERE campaign = ?1 AND verdict != 'disputed')
+       WHERE campaign = ?1 AND kind = 0)
     FROM campaigns WHERE id = ?1 )sql";
 
 v1::Sample FromRow(const Database::Row& row) {

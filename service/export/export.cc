@@ -128,11 +128,14 @@ absl::StatusOr<Exhibit> Prepare(BackendPool& pool, const v1::GetFindingResponse&
 
 }  // namespace
 
-absl::Status ExportFinding(State& state, BackendPool& pool, const std::string& id,
+absl::Status ExportFinding(State& state, BackendPool& pool, const v1::ExportFindingRequest& request,
                            v1::ExportFindingResponse& response) {
   v1::GetFindingResponse found;
-  ABSL_RETURN_IF_ERROR(state.Read([&](Database& db) { return GetFinding(db, id, found); }));
-  ABSL_ASSIGN_OR_RETURN(const Exhibit exhibit, Prepare(pool, found));
+  ABSL_RETURN_IF_ERROR(
+      state.Read([&](Database& db) { return GetFinding(db, request.id(), found); }));
+  ABSL_ASSIGN_OR_RETURN(Exhibit exhibit, Prepare(pool, found));
+  exhibit.versions = SummarizeVersions(found);
+  exhibit.backend_command = request.backend_command();
   ABSL_ASSIGN_OR_RETURN(const Script script, WriteScript(exhibit));
 
   const auto add = [&](std::string path, std::string content) {

@@ -9,7 +9,7 @@ namespace opdiff {
 
 // Asks the finding's backend which model it reads. If the pool cannot reach it, the model is
 // standard ONNX, and the report says so.
-absl::Status ExportFinding(State& state, BackendPool& pool, const std::string& id,
+absl::Status ExportFinding(State& state, BackendPool& pool, const v1::ExportFindingRequest& request,
                            v1::ExportFindingResponse& response);
 
 }  // namespace opdiff

@@ -12,6 +12,7 @@
 #include "opdiff/v1/finding.pb.h"
 #include "ops/bounded.h"
 #include "service/findings/one_line.h"
+#include "service/findings/versions.h"
 #include "wire/onnx_export.h"
 
 namespace opdiff {
@@ -32,8 +33,13 @@ struct Exhibit {
   std::string broken_rule;
   // What a reader should know about the model.
   std::vector<std::string> remarks;
+  VersionSummary versions;
+  // The shell command that starts the backend, if the person who exports has given one.
+  std::string backend_command;
 
-  bool on_onnx_runtime() const { return finding.backend_family() == "ort"; }
+  bool on_onnx_runtime() const {
+    return finding.backend_family() == "ort" && backend_command.empty();
+  }
   bool unoptimized() const { return WithoutBuild(finding.backend()) == "ort:noopt"; }
 };
 

@@ -1,6 +1,7 @@
 // Writes report.md, the text of an exported bug report.
 #include <algorithm>
 #include <set>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -8,6 +9,7 @@
 #include "core/version.h"
 #include "ops/schema.h"
 #include "re2/re2.h"
+#include "service/export/issue_link.h"
 #include "service/export/markdown.h"
 #include "service/export/parts.h"
 #include "service/findings/case_listing.h"
@@ -22,6 +24,10 @@ using markdown::Inline;
 using markdown::Quote;
 
 constexpr int64_t kShownElements = 32;
+
+// The ids and labels of its fields are in that file of the repository's .github/ISSUE_TEMPLATE.
+constexpr char kOrtForm[] =
+    "https://github.com/microsoft/onnxruntime/issues/new?template=08-general.yml";
 
 std::string_view Summary(const Exhibit& exhibit) {
   const bool valid = exhibit.broken_rule.empty();
@@ -70,7 +76,7 @@ std::string SpecificationLinks(const Exhibit& exhibit) {
 
 std::string Expected(const Exhibit& exhibit) {
   if (!exhibit.broken_rule.empty()) {
-    return "## Expected\n\nAn error, because the model breaks this rule:\n\n" +
+    return "### Expected\n\nAn error, because the model breaks this rule:\n\n" +
            Quote(exhibit.broken_rule);
   }
   if (exhibit.basis == Exhibit::Basis::kNone) return "";
@@ -91,11 +97,11 @@ std::string Expected(const Exhibit& exhibit) {
                          "fused multiply-add, wider intermediates and flushed subnormals.")
           : "opdiff has no specification for this model. The expected values are the recorded "
             "ones, or those of other backends, and are compared at half their digits.";
-  return absl::StrCat("## Expected\n\n", Quote(listing), basis, "\n\n");
+  return absl::StrCat("### Expected\n\n", Quote(listing), basis, "\n\n");
 }
 
 std::string Model(const Exhibit& exhibit) {
-  std::string text = "## The model\n\n" + Quote(CaseListing(exhibit.smallest));
+  std::string text = "### The model\n\n" + Quote(CaseListing(exhibit.smallest));
   for (const std::string& remark : exhibit.remarks) absl::StrAppend(&text, remark, "\n\n");
   if (!exhibit.smallest.notes.empty()) {
     absl::StrAppend(&text, "Notes on the case:\n\n",
@@ -110,7 +116,7 @@ std::string Conditions(const v1::Finding& finding) {
     absl::StrAppendFormat(&table, "%-14s %s\n", label, OnOneLine(sentence));
   }
   if (table.empty()) return "";
-  std::string text = "## When it happens\n\n" + Quote(table);
+  std::string text = "### When it happens\n\n" + Quote(table);
   if (!finding.explanation().has_passing_case()) return text;
   if (const absl::StatusOr<Case> passing = FromProto(finding.explanation().passing_case());
       passing.ok()) {
@@ -119,10 +125,10 @@ std::string Conditions(const v1::Finding& finding) {
   return text;
 }
 
-std::string Reproduction(const Exhibit& exhibit, const Script& script) {
+std::string Steps(const Exhibit& exhibit, const Script& script) {
   static const LazyRE2 kRelease = {R"(\d+(\.\d+)*)"};
   const std::string& version = exhibit.finding.backend_version();
-  std::string text = "## To reproduce\n\n";
+  std::string text;
   const Session& session = exhibit.smallest.session;
   std::string packages = "onnx numpy";
   if (exhibit.on_onnx_runtime()) {
@@ -131,6 +137,8 @@ std::string Reproduction(const Exhibit& exhibit, const Script& script) {
     absl::StrAppend(&text, "It was seen with the CPU execution provider",
                     session.threads == 1 ? " on one thread" : "", ", at ",
                     exhibit.unoptimized() ? "`ORT_DISABLE_ALL`" : "`ORT_ENABLE_ALL`", ". ");
+  } else if (!exhibit.backend_command.empty()) {
+    text += "The script starts the backend by its `COMMAND`, and needs opdiff's Python kit. ";
   } else {
     text += "First point the function `run(model, inputs)` of the script at your runtime. ";
   }
@@ -144,21 +152,63 @@ std::string Reproduction(const Exhibit& exhibit, const Script& script) {
                       ? "The case is too large to spell out, so the script needs the rest of its "
                         "folder: `model.onnx` and the `.pb` files."
                       : "It needs no other file.",
-                  "\n\n", Block(absl::StrCat("pip install ", packages, "\npython repro.py"), "sh"),
-                  "<details><summary>repro.py</summary>\n\n", Block(script.text, "python"),
-                  "</details>\n\n");
+                  "\n\n", Block(absl::StrCat("pip install ", packages, "\npython repro.py"), "sh"));
   return text;
+}
+
+std::string Versions(const Exhibit& exhibit) {
+  return exhibit.versions.text.empty() ? "" : "### Versions\n\n" + Quote(exhibit.versions.text);
+}
+
+std::string Urgency(const Exhibit& exhibit) {
+  const v1::Finding& finding = exhibit.finding;
+  return Quote(absl::StrCat("Severity ", finding.severity(), ": ", finding.severity_reason()));
+}
+
+// The form's other fields. Its menus cannot be set through the link.
+std::string SystemInformation(const v1::Finding& finding) {
+  return absl::StrCat(
+      "## System information\n\n"
+      "- Platform: Linux\n"
+      "- OS Version: (yours)\n"
+      "- ONNX Runtime Installation: (Released Package, or Built from Source)\n"
+      "- ONNX Runtime Version or Commit ID: ",
+      Inline(finding.backend_version()),
+      "\n- ONNX Runtime API: Python\n"
+      "- Architecture: (yours)\n"
+      "- Execution Provider: Default CPU\n\n");
 }
 
 }  // namespace
 
 std::string WriteReport(const Exhibit& exhibit, const Script& script) {
   const v1::Finding& finding = exhibit.finding;
+  const std::vector<std::string> description = {absl::StrCat(Summary(exhibit), "\n\n"),
+                                                Quote(finding.detail()),
+                                                Versions(exhibit),
+                                                Model(exhibit),
+                                                Expected(exhibit),
+                                                Conditions(finding)};
+  const std::string steps = Steps(exhibit, script);
+  const std::string body = absl::StrCat(
+      "## Describe the issue\n\n", absl::StrJoin(description, ""), "## To reproduce\n\n", steps,
+      "<details><summary>repro.py</summary>\n\n", Block(script.text, "python"), "</details>\n\n");
+  std::string text = absl::StrCat("# ", Inline(finding.title()), "\n\n");
+  if (exhibit.on_onnx_runtime()) {
+    const std::string link =
+        IssueLink(kOrtForm, {{"title", {OnOneLine(finding.title())}},
+                             {"ort-version", {OnOneLine(finding.backend_version())}},
+                             {"urgency", {Urgency(exhibit)}},
+                             {"reproducibility", {steps, "(Paste repro.py here.)"}},
+                             {"issue-descript", description}});
+    absl::StrAppend(&text, "[Open ONNX Runtime's issue form, filled in](", link,
+                    "), then paste the script and give the system information.\n\n", body,
+                    "## Urgency\n\n", Urgency(exhibit), SystemInformation(finding));
+  } else {
+    text += body;
+  }
   const std::string backend = absl::StrCat(finding.backend(), " ", finding.backend_version());
-  return absl::StrCat("# ", Inline(finding.title()), "\n\n", Summary(exhibit), "\n\n",
-                      Quote(finding.detail()), Model(exhibit), Expected(exhibit),
-                      Conditions(finding), Reproduction(exhibit, script), "Found by opdiff ",
-                      kVersion, " on the backend ",
+  return absl::StrCat(text, "Found by opdiff ", kVersion, " on the backend ",
                       Inline(std::string(absl::StripAsciiWhitespace(backend))), " (finding ",
                       Inline(finding.id()), ").\n");
 }

@@ -22,6 +22,9 @@ constexpr char kScript[] = {
 constexpr char kRunOrt[] = {
 #embed "service/export/templates/run_ort.py.in"
     , 0};
+constexpr char kRunCommand[] = {
+#embed "service/export/templates/run_command.py.in"
+    , 0};
 constexpr char kRunOther[] = {
 #embed "service/export/templates/run_other.py.in"
     , 0};
@@ -226,6 +229,14 @@ int Runs(const Exhibit& exhibit) {
 
 std::string Runner(const Exhibit& exhibit) {
   const Session& session = exhibit.smallest.session;
+  if (!exhibit.backend_command.empty()) {
+    return absl::StrReplaceAll(
+        kRunCommand, {{"@COMMAND@", python::String(exhibit.backend_command)},
+                      {"@RUNTIME@", python::String(exhibit.finding.backend())},
+                      {"@EARLIER@", session.earlier_feeds.empty() ? "[]" : "earlier_feeds"},
+                      {"@THREADS@", absl::StrCat(session.threads)},
+                      {"@REUSE_MEMORY@", session.reuse_memory ? "True" : "False"}});
+  }
   if (!exhibit.on_onnx_runtime()) {
     return absl::StrReplaceAll(kRunOther, {{"@SESSION@", SessionNote(session)}});
   }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "checker/verdict.h"
+#include "service/findings/severity.h"
 #include "triage/explain/describe.h"
 #include "wire/precision.h"
 
@@ -69,7 +70,17 @@ std::string PrecisionText(const v1::Explanation& why) {
 std::vector<std::pair<std::string, std::string>> ExplanationText(const v1::Finding& finding) {
   const v1::Explanation& why = finding.explanation();
   std::vector<std::pair<std::string, std::string>> lines = {
+      {"Severity", finding.severity().empty()
+                       ? ""
+                       : absl::StrCat(finding.severity(), ": ", finding.severity_reason())},
+      {"Memory fault", std::string(InWords(why.memory_fault()))},
+      {"Origin", why.origin()},
+      {"Largest error",
+       why.has_largest_error()
+           ? absl::StrFormat("%.2g of the size of the true values", why.largest_error())
+           : ""},
       {"Needs", absl::StrJoin(why.conditions(), ", ")},
+      {"Unusual", absl::StrJoin(why.unusual(), ", ")},
       {"Types", FailsAndPasses("in", absl::StrJoin(why.failing_types(), ", "),
                                absl::StrJoin(why.passing_types(), ", "))},
       {"Opsets", FailsAndPasses("at", Ranges(why.failing_opsets()), Ranges(why.passing_opsets()))},

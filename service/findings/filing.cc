@@ -8,6 +8,8 @@
 #include "corpus/json/case_json.h"
 #include "service/findings/case_data.h"
 #include "service/findings/lifecycle.h"
+#include "service/findings/ranking.h"
+#include "service/findings/title.h"
 #include "service/findings/webhook_queue.h"
 #include "service/storage/state.h"
 #include "triage/group/trigger.h"
@@ -64,10 +66,11 @@ absl::Status Describe(Database& db, const std::string& id, const v1::Finding& fi
       "UPDATE findings SET backend = ?, backend_version = ?, ops = ?, title = ?, detail = ? "
       "WHERE id = ?",
       {finding.backend(), finding.backend_version(),
-       absl::StrCat("\n", absl::StrJoin(finding.ops(), "\n"), "\n"), finding.title(),
+       absl::StrCat("\n", absl::StrJoin(finding.ops(), "\n"), "\n"), FitTitle(finding.title()),
        finding.detail(), id}));
-  return db.Execute("INSERT OR REPLACE INTO explanations VALUES (?, ?)",
-                    {id, ToColumn(finding.explanation())});
+  ABSL_RETURN_IF_ERROR(db.Execute("INSERT OR REPLACE INTO explanations VALUES (?, ?)",
+                                  {id, ToColumn(finding.explanation())}));
+  return Rank(db, id);
 }
 
 // A digest of the cause, so that one defect mostly has the same id in every database.
@@ -166,7 +169,6 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
                    "VALUES (?1, ?2, ?3, ?4, ?4)",
                    {id, finding.backend_family(), Name(verdict), now}));
     ABSL_RETURN_IF_ERROR(AddEvent(db, id, "new", "found on " + BackendAndVersion(seen), now));
-    ABSL_RETURN_IF_ERROR(QueueWebhookMessage(db, id, "new", now));
   }
   seen.set_finding_id(id);
   ABSL_ASSIGN_OR_RETURN(const std::string original, AddHits(db, id, finding.hits(), now));
@@ -177,6 +179,9 @@ absl::StatusOr<Filed> FileFailure(Database& db, const v1::Failure& failure, int6
   // A duplicate keeps its own triggers and examples, so that the mark can be taken back.
   ABSL_RETURN_IF_ERROR(AddTrigger(db, id, failure));
   ABSL_RETURN_IF_ERROR(KeepExample(db, id, failure));
+  if (failure.met_by_model()) ABSL_RETURN_IF_ERROR(MarkMetByModel(db, id));
+  // Only now is it known whether the finding is a declared limit.
+  if (created) ABSL_RETURN_IF_ERROR(QueueWebhookMessage(db, id, "new", now));
   return Filed{.id = original, .is_new = created || regressed, .regressed = regressed};
 }
 

@@ -8,18 +8,22 @@
 #include "checker/verdict.h"
 #include "corpus/json/case_json.h"
 #include "service/findings/case_data.h"
+#include "service/findings/ranking.h"
+#include "service/findings/severity.h"
 #include "service/storage/state.h"
 #include "wire/messages.h"
 
 namespace opdiff {
 namespace {
 
-constexpr size_t kMaxSearchWords = 100;
 constexpr size_t kPageBytes = 1 << 20;
 
 constexpr char kSelect[] =
     "SELECT id, family, verdict, status, upstream_link, duplicate_of, hits, first_seen, last_seen, "
-    "backend, backend_version, ops, title, detail FROM findings";
+    "backend, backend_version, ops, title, detail, kind, severity, computed_severity, "
+    "severity_reason, chosen_severity IS NOT NULL, met_by_model, regressed_in, fixed_in, group_id, "
+    "(SELECT count(*) FROM findings AS member WHERE member.group_id = findings.group_id) "
+    "FROM findings";
 
 v1::Verdict VerdictOf(std::string_view name) {
   return static_cast<v1::Verdict>(ParseVerdict(name).value_or(Verdict::kUnjudged));
@@ -43,64 +47,20 @@ v1::Finding FromRow(const Database::Row& row) {
   }
   finding.set_title(row.Text(12));
   finding.set_detail(row.Text(13));
+  finding.set_declared_limit(static_cast<FindingKind>(row.Int(14)) == FindingKind::kDeclaredLimit);
+  finding.set_severity(Name(static_cast<Severity>(row.Int(15))));
+  finding.set_severity_overridden(row.Int(18) != 0);
+  finding.set_severity_reason(finding.severity_overridden()
+                                  ? absl::StrCat("set by a person; computed as ",
+                                                 Name(static_cast<Severity>(row.Int(16))), ": ",
+                                                 row.Text(17))
+                                  : row.Text(17));
+  finding.set_met_by_model(row.Int(19) != 0);
+  finding.set_regressed_in(row.Text(20));
+  finding.set_fixed_in(row.Text(21));
+  finding.set_group(row.Text(22));
+  finding.set_group_size(static_cast<int>(row.Int(23)));
   return finding;
-}
-
-// A WHERE clause. Its parameters point into the request.
-struct Filter {
-  std::string sql = " WHERE true";
-  std::vector<Database::Value> parameters;
-
-  void Add(std::string_view condition, Database::Value value) {
-    absl::StrAppend(&sql, " AND ", condition);
-    parameters.push_back(value);
-  }
-};
-
-absl::StatusOr<Filter> FilterOf(const v1::ListFindingsRequest& request) {
-  Filter filter;
-  if (request.campaign_id() != 0) {
-    filter.Add("id IN (SELECT finding FROM campaign_findings WHERE campaign = ?)",
-               request.campaign_id());
-  }
-  if (!request.backend().empty()) filter.Add("? IN (backend, family)", request.backend());
-  if (request.verdict() != v1::VERDICT_UNSPECIFIED) {
-    if (!v1::Verdict_IsValid(request.verdict())) {
-      return Invalid("verdict ", request.verdict(), " is not an opdiff.v1.Verdict");
-    }
-    filter.Add("verdict = ?", Name(static_cast<Verdict>(request.verdict())));
-  }
-  if (!request.status().empty()) {
-    ABSL_RETURN_IF_ERROR(CheckStatus(request.status()));
-    filter.Add("status = ?", request.status());
-  }
-  if (!request.op().empty()) {
-    filter.Add("instr(lower(ops), char(10) || lower(?) || char(10))", request.op());
-  }
-  const std::vector<std::string_view> words =
-      absl::StrSplit(request.search(), absl::ByAsciiWhitespace(), absl::SkipEmpty());
-  if (words.size() > kMaxSearchWords) {
-    return Invalid("the search has ", words.size(), " words; expected at most ", kMaxSearchWords);
-  }
-  // Unlike LIKE, instr gives no character a meaning.
-  for (const std::string_view word : words) {
-    filter.Add("instr(lower(id || ' ' || title || ops), lower(?))", word);
-  }
-  return filter;
-}
-
-absl::StatusOr<std::string> OrderOf(const v1::ListFindingsRequest& request) {
-  constexpr std::string_view kNumbers[] = {"hits", "last_seen", "first_seen"};
-  constexpr std::string_view kWords[] = {"title", "backend", "verdict", "status"};
-  const std::string_view column = request.sort().empty() ? kNumbers[0] : request.sort();
-  const bool number = std::ranges::count(kNumbers, column) > 0;
-  if (!number && std::ranges::count(kWords, column) == 0) {
-    return Invalid("cannot sort by '", column, "'; expected ", absl::StrJoin(kNumbers, ", "), ", ",
-                   absl::StrJoin(kWords, ", "));
-  }
-  return absl::StrCat(" ORDER BY verdict = 'disputed', ", column, number ? "" : " COLLATE NOCASE",
-                      number != request.reverse() ? " DESC" : "", ", id",
-                      request.reverse() ? " DESC" : "");
 }
 
 absl::Status ReadHistory(Database& db, const std::string& id, v1::GetFindingResponse& response) {
@@ -117,6 +77,8 @@ absl::Status ReadHistory(Database& db, const std::string& id, v1::GetFindingResp
   }
   return absl::OkStatus();
 }
+
+}  // namespace
 
 absl::Status ReadVersions(Database& db, const std::string& id, v1::GetFindingResponse& response) {
   ABSL_ASSIGN_OR_RETURN(const auto rows,
@@ -136,34 +98,18 @@ absl::Status ReadVersions(Database& db, const std::string& id, v1::GetFindingRes
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::StatusOr<std::vector<v1::Finding>> SelectFindings(
+    Database& db, std::string_view clauses, const std::vector<Database::Value>& parameters) {
+  ABSL_ASSIGN_OR_RETURN(const auto rows, db.Query(absl::StrCat(kSelect, clauses), parameters));
+  std::vector<v1::Finding> findings;
+  findings.reserve(rows.size());
+  for (const Database::Row& row : rows) findings.push_back(FromRow(row));
+  return findings;
+}
 
 absl::Status CheckStatus(std::string_view status) {
   if (std::ranges::count(kStatuses, status) > 0) return absl::OkStatus();
   return Invalid("unknown status '", status, "'; expected ", absl::StrJoin(kStatuses, ", "));
-}
-
-absl::Status ListFindings(Database& db, const v1::ListFindingsRequest& request,
-                          v1::ListFindingsResponse& response) {
-  if (request.offset() < 0 || request.limit() < 0) {
-    return Invalid("offset ", request.offset(), " and limit ", request.limit(),
-                   "; expected neither to be negative");
-  }
-  ABSL_ASSIGN_OR_RETURN(Filter filter, FilterOf(request));
-  ABSL_ASSIGN_OR_RETURN(const std::string order, OrderOf(request));
-  ABSL_ASSIGN_OR_RETURN(const auto total,
-                        db.Query("SELECT count(*) FROM findings" + filter.sql, filter.parameters));
-  response.set_total(total[0].Int(0));
-  filter.parameters.emplace_back(request.limit() == 0 ? -1 : request.limit());
-  filter.parameters.emplace_back(request.offset());
-  ABSL_ASSIGN_OR_RETURN(
-      const auto rows,
-      db.Query(absl::StrCat(kSelect, filter.sql, order, " LIMIT ? OFFSET ?"), filter.parameters));
-  for (const Database::Row& row : rows) *response.add_findings() = FromRow(row);
-  ABSL_ASSIGN_OR_RETURN(const auto backends,
-                        db.Query("SELECT DISTINCT backend FROM findings ORDER BY backend"));
-  for (const Database::Row& row : backends) response.add_backends(row.Text(0));
-  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> ResolveId(Database& db, std::string_view prefix) {
@@ -226,9 +172,14 @@ absl::StatusOr<v1::StoredFinding> ReadStoredFinding(Database& db, std::string_vi
 
 absl::Status DumpFindings(Database& db, const v1::DumpFindingsRequest& request,
                           v1::DumpFindingsResponse& response) {
+  std::string only;
+  if (!request.id().empty()) {
+    ABSL_ASSIGN_OR_RETURN(only, ResolveId(db, request.id()));
+  }
   ABSL_ASSIGN_OR_RETURN(
       const auto rows,
-      db.Query("SELECT id, family FROM findings WHERE id > ? ORDER BY id", {request.after()}));
+      db.Query("SELECT id, family FROM findings WHERE id > ? AND ? IN ('', id) ORDER BY id",
+               {request.after(), only}));
   size_t bytes = 0;
   for (const Database::Row& row : rows) {
     if (!request.families().empty() && std::ranges::count(request.families(), row.Text(1)) == 0) {
@@ -246,13 +197,16 @@ absl::Status DumpFindings(Database& db, const v1::DumpFindingsRequest& request,
 absl::Status CountFindings(Database& db, v1::CountFindingsResponse& response) {
   ABSL_ASSIGN_OR_RETURN(
       const auto counts,
-      db.Query("SELECT family, verdict, status, count(*) FROM findings GROUP BY 1, 2, 3"));
+      db.Query("SELECT family, verdict, status, count(*), sum(kind = ?) FROM findings "
+               "GROUP BY 1, 2, 3",
+               {static_cast<int64_t>(FindingKind::kDeclaredLimit)}));
   for (const Database::Row& row : counts) {
     v1::CountFindingsResponse::Count& count = *response.add_counts();
     count.set_backend_family(row.Text(0));
     count.set_verdict(VerdictOf(row.Text(1)));
     count.set_status(row.Text(2));
     count.set_findings(row.Int(3));
+    count.set_declared_limits(row.Int(4));
   }
   ABSL_ASSIGN_OR_RETURN(const auto times,
                         db.Query("SELECT family, max(time) FROM announcements GROUP BY 1"));
@@ -265,6 +219,12 @@ absl::Status GetFinding(Database& db, const std::string& prefix, v1::GetFindingR
   *response.mutable_finding() = stored.finding();
   const std::string& id = response.finding().id();
   for (const auto& example : stored.examples()) *response.add_examples() = example.case_();
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<v1::Finding> members,
+      SelectFindings(db,
+                     absl::StrCat(" WHERE group_id = ? AND id != ? ORDER BY kind, ", kBySeverity),
+                     {response.finding().group(), id}));
+  response.mutable_group_members()->Add(members.begin(), members.end());
   ABSL_RETURN_IF_ERROR(ReadHistory(db, id, response));
   return ReadVersions(db, id, response);
 }

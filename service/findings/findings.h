@@ -16,8 +16,15 @@ inline constexpr std::string_view kStatuses[] = {"new",       "confirmed", "know
 // Refuses a word that is none of kStatuses.
 absl::Status CheckStatus(std::string_view status);
 
-absl::Status ListFindings(Database& db, const v1::ListFindingsRequest& request,
-                          v1::ListFindingsResponse& response);
+// The terms of an ORDER BY that puts the most severe first.
+inline constexpr char kBySeverity[] = "severity DESC, weight DESC, hits DESC, id";
+
+// Findings without their explanations. `clauses` follow "FROM findings".
+absl::StatusOr<std::vector<v1::Finding>> SelectFindings(
+    Database& db, std::string_view clauses, const std::vector<Database::Value>& parameters);
+
+// Adds the finding's results on each version to `response`.
+absl::Status ReadVersions(Database& db, const std::string& id, v1::GetFindingResponse& response);
 
 // The only id that begins with `prefix`. For a merged finding, the id that it was merged into.
 absl::StatusOr<std::string> ResolveId(Database& db, std::string_view prefix);

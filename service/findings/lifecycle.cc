@@ -9,6 +9,8 @@
 #include "re2/re2.h"
 #include "service/auth/auth_interceptor.h"
 #include "service/findings/findings.h"
+#include "service/findings/ranking.h"
+#include "service/findings/severity.h"
 #include "service/findings/webhook_queue.h"
 #include "triage/shrink/probe.h"
 
@@ -71,6 +73,7 @@ absl::StatusOr<std::string> StatusOf(Database& db, const std::string& id) {
 absl::Status SetStatus(Database& db, const std::string& id, std::string_view status,
                        std::string_view note, int64_t now) {
   ABSL_RETURN_IF_ERROR(db.Execute("UPDATE findings SET status = ? WHERE id = ?", {status, id}));
+  ABSL_RETURN_IF_ERROR(Rank(db, id));
   return AddEvent(db, id, status, note, now);
 }
 
@@ -109,6 +112,24 @@ absl::StatusOr<std::string> NewOriginal(Database& db, const v1::Finding& finding
                  original == finding.id() ? "itself" : original + ", which is a duplicate of it");
 }
 
+// Stores a person's severity, or removes it for "auto". Returns the note for the history, which is
+// empty if nothing changed.
+absl::StatusOr<std::string> ChooseSeverity(Database& db, const v1::Finding& finding,
+                                           const std::string& name) {
+  if (name.empty() || name == (finding.severity_overridden() ? finding.severity() : "auto")) {
+    return "";
+  }
+  if (name == "auto") {
+    ABSL_RETURN_IF_ERROR(
+        db.Execute("UPDATE findings SET chosen_severity = NULL WHERE id = ?", {finding.id()}));
+    return "severity is computed again, was " + finding.severity();
+  }
+  ABSL_ASSIGN_OR_RETURN(const Severity severity, ParseSeverity(name));
+  ABSL_RETURN_IF_ERROR(db.Execute("UPDATE findings SET chosen_severity = ? WHERE id = ?",
+                                  {static_cast<int64_t>(severity), finding.id()}));
+  return absl::StrCat("severity ", name, ", was ", finding.severity());
+}
+
 }  // namespace
 
 absl::Status AddEvent(Database& db, const std::string& id, std::string_view status,
@@ -134,8 +155,9 @@ absl::Status UpdateFinding(Database& db, const v1::UpdateFindingRequest& request
   const std::string_view given_link = absl::StripAsciiWhitespace(request.upstream_link());
   const std::string_view given_original = absl::StripAsciiWhitespace(request.duplicate_of());
   ABSL_RETURN_IF_ERROR(CheckUpdate(request.status(), note, given_link));
-  if (request.status().empty() && note.empty() && given_link.empty() && given_original.empty()) {
-    return Invalid("nothing to change; expected a status or a note");
+  if (request.status().empty() && note.empty() && given_link.empty() && given_original.empty() &&
+      request.severity().empty()) {
+    return Invalid("nothing to change; expected a status, a severity or a note");
   }
   ABSL_ASSIGN_OR_RETURN(const v1::Finding before, ReadFinding(db, request.id()));
   const std::string& id = before.id();
@@ -152,7 +174,11 @@ absl::Status UpdateFinding(Database& db, const v1::UpdateFindingRequest& request
                  "WHERE id = ?",
                  {status, link, original, id}));
 
+  if (status != before.status()) ABSL_RETURN_IF_ERROR(Rank(db, id));
+  ABSL_ASSIGN_OR_RETURN(const std::string severity, ChooseSeverity(db, before, request.severity()));
+
   std::vector<std::string> notes;
+  if (!severity.empty()) notes.push_back(severity);
   if (link != before.upstream_link()) notes.push_back(absl::StrCat("upstream: ", link));
   if (!original.empty() && original != before.duplicate_of()) notes.push_back("of " + original);
   if (!note.empty()) notes.emplace_back(note);
@@ -198,11 +224,16 @@ absl::Status RecordVersion(Database& db, v1::VersionResult& result) {
         "DELETE FROM versions WHERE finding = ? AND backend = ? AND version = ? AND verdict != ?",
         {id, result.backend(), result.backend_version(), result.verdict()}));
   }
-  return db.Execute(
-      "INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
-      "ON CONFLICT DO UPDATE SET detail = ?5, time = ?6, status = ?7 WHERE verdict = ?4",
-      {id, result.backend(), result.backend_version(), result.verdict(), result.detail(),
-       result.time(), result.status()});
+  ABSL_ASSIGN_OR_RETURN(
+      const auto known,
+      db.Query("SELECT 1 FROM versions WHERE finding = ? AND backend = ? AND version = ?",
+               {id, result.backend(), result.backend_version()}));
+  ABSL_RETURN_IF_ERROR(
+      db.Execute("INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+                 "ON CONFLICT DO UPDATE SET detail = ?5, time = ?6, status = ?7 WHERE verdict = ?4",
+                 {id, result.backend(), result.backend_version(), result.verdict(), result.detail(),
+                  result.time(), result.status()}));
+  return known.empty() ? Rank(db, id) : absl::OkStatus();
 }
 
 }  // namespace opdiff

@@ -18,7 +18,7 @@ absl::Status AddEvent(Database& db, const std::string& id, std::string_view stat
 // The finding, the one that it is a duplicate of, and so on to one that is no duplicate.
 absl::StatusOr<std::vector<std::string>> DuplicateChain(Database& db, const std::string& id);
 
-// Applies a user's change of status or note. `finding` receives the updated finding.
+// Applies a user's change of status, severity or note. `finding` receives the updated finding.
 absl::Status UpdateFinding(Database& db, const v1::UpdateFindingRequest& request, int64_t now,
                            v1::Finding& finding);
 

@@ -5,6 +5,7 @@
 #include "backends/names.h"
 #include "service/findings/findings.h"
 #include "service/findings/lifecycle.h"
+#include "service/findings/listing.h"
 #include "service/findings/replay.h"
 #include "service/findings/versions.h"
 
@@ -39,7 +40,26 @@ absl::Status SelectIds(Database& db, const v1::RecheckRequest& request,
   return absl::OkStatus();
 }
 
+absl::Status CheckVerdict(v1::Verdict verdict) {
+  if (v1::Verdict_IsValid(verdict) && verdict != v1::VERDICT_UNSPECIFIED) return absl::OkStatus();
+  return Invalid("verdict ", verdict, " is not an opdiff.v1.Verdict");
+}
+
 }  // namespace
+
+absl::Status RecordVersions(Database& db, const v1::RecordVersionsRequest& request, int64_t now,
+                            v1::RecordVersionsResponse& response) {
+  ABSL_ASSIGN_OR_RETURN(const std::string id, ResolveId(db, request.id()));
+  *response.mutable_results() = request.results();
+  for (v1::VersionResult& result : *response.mutable_results()) {
+    ABSL_RETURN_IF_ERROR(CheckVerdict(result.verdict()));
+    if (result.backend().empty()) return Invalid("a result names no backend");
+    result.set_finding_id(id);
+    result.set_time(now);
+    ABSL_RETURN_IF_ERROR(RecordVersion(db, result));
+  }
+  return absl::OkStatus();
+}
 
 // Any backend of the family can show that the finding is there. Only one that has failed, or
 // another version of it, can show that it is gone.
@@ -48,9 +68,7 @@ absl::StatusOr<Settlement> Settle(Database& db, const std::string& id, int64_t n
   ABSL_ASSIGN_OR_RETURN(const v1::StoredFinding stored, ReadStoredFinding(db, id));
   const v1::VersionResult* pass = nullptr;
   for (v1::VersionResult& result : results) {
-    if (!v1::Verdict_IsValid(result.verdict()) || result.verdict() == v1::VERDICT_UNSPECIFIED) {
-      return Invalid("verdict ", result.verdict(), " is not an opdiff.v1.Verdict");
-    }
+    ABSL_RETURN_IF_ERROR(CheckVerdict(result.verdict()));
     result.set_finding_id(stored.finding().id());
     result.set_time(now);
     if (result.verdict() == v1::VERDICT_PASS && Owns(stored, result.backend()) &&

@@ -22,6 +22,10 @@ struct Settlement {
 absl::StatusOr<Settlement> Settle(Database& db, const std::string& id, int64_t now,
                                   std::vector<v1::VersionResult>& results);
 
+// Stores replay results and leaves the status as it is. Runs inside the caller's transaction.
+absl::Status RecordVersions(Database& db, const v1::RecordVersionsRequest& request, int64_t now,
+                            v1::RecordVersionsResponse& response);
+
 // Replays findings on the server's backends, and stores each one's results as soon as it is done.
 absl::Status Recheck(State& state, BackendPool& pool, const v1::RecheckRequest& request,
                      const std::function<bool()>& cancelled, v1::RecheckResponse& response);

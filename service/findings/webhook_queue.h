@@ -18,16 +18,16 @@ struct WebhookMessage {
   v1::Finding finding;
 };
 
-// Does nothing for a disputed finding.
+// Does nothing for a declared limit or a disputed finding.
 absl::Status QueueWebhookMessage(Database& db, const std::string& id, std::string_view event,
                                  int64_t now);
 
 // Starts tracking deliveries. The first call on a database skips the messages already queued.
 absl::Status Subscribe(Database& db);
 
-// The oldest undelivered message with an id above `after`. Skips messages whose finding has been
-// merged into another.
-absl::StatusOr<std::optional<WebhookMessage>> NextWebhookMessage(Database& db, int64_t after = 0);
+// The undelivered message of the most severe finding, other than the message `except`. Skips those
+// whose finding has been merged into another.
+absl::StatusOr<std::optional<WebhookMessage>> NextWebhookMessage(Database& db, int64_t except = 0);
 absl::Status MarkDelivered(Database& db, int64_t id);
 
 }  // namespace opdiff

@@ -1,10 +1,12 @@
 // The gRPC service `Triage`, which lists, updates, rechecks and exports findings.
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/export/export.h"
+#include "service/findings/bulk_update.h"
 #include "service/findings/case_data.h"
 #include "service/findings/expected.h"
 #include "service/findings/findings.h"
 #include "service/findings/lifecycle.h"
+#include "service/findings/listing.h"
 #include "service/findings/recheck.h"
 #include "service/rpc/services.h"
 #include "service/rpc/submit.h"
@@ -46,6 +48,23 @@ class TriageService final : public v1::Triage::Service {
     return ToGrpc(status);
   }
 
+  grpc::Status UpdateFindings(grpc::ServerContext*, const v1::UpdateFindingsRequest* request,
+                              v1::UpdateFindingsResponse* response) override {
+    const absl::Status found =
+        state_.Read([&](Database& db) { return IdsToUpdate(db, *request).status(); });
+    if (!found.ok()) return ToGrpc(found);
+    return ToGrpc(state_.With([&](Database& db) {
+      return opdiff::UpdateFindings(db, *request, state_.Now(), *response);
+    }));
+  }
+
+  grpc::Status RecordVersions(grpc::ServerContext*, const v1::RecordVersionsRequest* request,
+                              v1::RecordVersionsResponse* response) override {
+    return ToGrpc(state_.With([&](Database& db) {
+      return opdiff::RecordVersions(db, *request, state_.Now(), *response);
+    }));
+  }
+
   grpc::Status Recheck(grpc::ServerContext* context, const v1::RecheckRequest* request,
                        v1::RecheckResponse* response) override {
     return ToGrpc(opdiff::Recheck(
@@ -79,7 +98,7 @@ class TriageService final : public v1::Triage::Service {
 
   grpc::Status ExportFinding(grpc::ServerContext*, const v1::ExportFindingRequest* request,
                              v1::ExportFindingResponse* response) override {
-    return ToGrpc(opdiff::ExportFinding(state_, pool_, request->id(), *response));
+    return ToGrpc(opdiff::ExportFinding(state_, pool_, *request, *response));
   }
 
  private:

@@ -64,7 +64,7 @@ absl::StatusOr<Database> Database::Connect(const std::string& path, bool may_be_
 }
 
 absl::StatusOr<Database> Database::Open(const std::string& path,
-                                        const std::vector<const char*>& migrations, Use use) {
+                                        const std::vector<Migration>& migrations, Use use) {
   const std::string stamp = ChangeStamp(path);
   ABSL_ASSIGN_OR_RETURN(Database database, Connect(path, use != Use::kWrite));
   if (use == Use::kWrite) {
@@ -97,7 +97,7 @@ absl::StatusOr<int64_t> Database::Version(size_t newest) {
                    ", from a newer opdiff; this one reads up to version ", newest));
 }
 
-absl::Status Database::OpenToWrite(const std::vector<const char*>& migrations) {
+absl::Status Database::OpenToWrite(const std::vector<Migration>& migrations) {
   // Only a migration needs the write lock.
   ABSL_ASSIGN_OR_RETURN(int64_t version, Version(migrations.size()));
   if (version != std::ssize(migrations)) {
@@ -140,11 +140,14 @@ absl::StatusOr<std::string> Database::CopyBeforeMigration(int64_t version) {
   return folder.string();
 }
 
-absl::Status Database::Migrate(const std::vector<const char*>& migrations) {
+absl::Status Database::Migrate(const std::vector<Migration>& migrations) {
   ABSL_ASSIGN_OR_RETURN(const int64_t version, Version(migrations.size()));
   for (size_t next = version; next < migrations.size(); ++next) {
     ABSL_RETURN_IF_ERROR(
-        Script(absl::StrCat(migrations[next], "PRAGMA user_version = ", next + 1)));
+        Script(absl::StrCat(migrations[next].script, "PRAGMA user_version = ", next + 1)));
+  }
+  for (size_t next = version; next < migrations.size(); ++next) {
+    if (const auto backfill = migrations[next].backfill) ABSL_RETURN_IF_ERROR(backfill(*this));
   }
   return absl::OkStatus();
 }

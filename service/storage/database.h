@@ -44,10 +44,16 @@ class Database {
     kCopy,
   };
 
-  // `migrations` are the scripts that make each version of the schema from the one before. Refuses
-  // a file of a newer version.
+  // Makes one version of the schema from the one before.
+  struct Migration {
+    const char* script = "";
+    // Computes what SQL cannot. It runs after the last script, so it sees the newest schema.
+    absl::Status (*backfill)(Database&) = nullptr;
+  };
+
+  // Refuses a file of a newer version than the last of `migrations`.
   static absl::StatusOr<Database> Open(const std::string& path,
-                                       const std::vector<const char*>& migrations,
+                                       const std::vector<Migration>& migrations,
                                        Use use = Use::kWrite);
 
   // Whether the file has changed in a way that this connection cannot see. Open it again.
@@ -70,14 +76,14 @@ class Database {
   // With `may_be_frozen`, a file in a read-only folder is opened as immutable.
   static absl::StatusOr<Database> Connect(const std::string& path, bool may_be_frozen = false);
   absl::StatusOr<int64_t> Version(size_t newest);
-  absl::Status OpenToWrite(const std::vector<const char*>& migrations);
+  absl::Status OpenToWrite(const std::vector<Migration>& migrations);
   // Returns the folder that holds the copy.
   absl::StatusOr<std::string> CopyBeforeMigration(int64_t version);
   absl::Status CopyInto(Database& copy);
   absl::Status Check(int code) const;
   absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql);
   absl::Status Script(const std::string& sql);
-  absl::Status Migrate(const std::vector<const char*>& migrations);
+  absl::Status Migrate(const std::vector<Migration>& migrations);
 
   std::string path_;
   // For a connection that cannot see later writes: the file's `ChangeStamp` when it was opened.

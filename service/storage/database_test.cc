@@ -11,8 +11,8 @@
 namespace opdiff {
 namespace {
 
-constexpr char kFirst[] = "CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (7);";
-constexpr char kSecond[] = "ALTER TABLE t ADD COLUMN b INTEGER DEFAULT 8;";
+constexpr Database::Migration kFirst = {"CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (7);"};
+constexpr Database::Migration kSecond = {"ALTER TABLE t ADD COLUMN b INTEGER DEFAULT 8;"};
 
 class DatabaseTest : public testing::Test {
  protected:
@@ -51,7 +51,7 @@ TEST_F(DatabaseTest, NothingIsMigratedWithoutItsCopy) {
 }
 
 TEST_F(DatabaseTest, AMigrationThatFailsLeavesNoCopy) {
-  EXPECT_FALSE(Database::Open(path_, {kFirst, "not SQL;"}).ok());
+  EXPECT_FALSE(Database::Open(path_, {kFirst, {"not SQL;"}}).ok());
   EXPECT_FALSE(std::filesystem::exists(backup_));
   EXPECT_TRUE(Database::Open(path_, {kFirst}).ok());
 }

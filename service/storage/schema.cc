@@ -1,5 +1,7 @@
 #include "service/storage/schema.h"
 
+#include "service/findings/backfill.h"
+
 namespace opdiff {
 namespace {
 
@@ -236,12 +238,38 @@ constexpr char kVersion2[] = R"sql(
   -- The id of the oldest finding that seems to share its cause. NULL until that has been sought.
   ALTER TABLE findings ADD COLUMN cause_group TEXT;
   CREATE INDEX findings_by_group ON findings (cause_group);
+
+  ALTER TABLE findings ADD COLUMN group_id TEXT AS (ifnull(cause_group, id));
+  CREATE INDEX findings_by_group_id ON findings (group_id);
+  CREATE INDEX findings_in_groups ON findings (cause_group) WHERE cause_group != id;
+
+  -- These six are computed by service/findings/ranking.h.
+  ALTER TABLE findings ADD COLUMN kind INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE findings ADD COLUMN computed_severity INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE findings ADD COLUMN severity_reason TEXT NOT NULL DEFAULT '';
+  ALTER TABLE findings ADD COLUMN weight INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE findings ADD COLUMN regressed_in TEXT NOT NULL DEFAULT '';
+  ALTER TABLE findings ADD COLUMN fixed_in TEXT NOT NULL DEFAULT '';
+  ALTER TABLE findings ADD COLUMN met_by_model INTEGER NOT NULL DEFAULT 0;
+  -- NULL unless a person has set it. A severity runs from 0 for low to 3 for critical.
+  ALTER TABLE findings ADD COLUMN chosen_severity INTEGER;
+  ALTER TABLE findings ADD COLUMN severity INTEGER AS (ifnull(chosen_severity, computed_severity));
+  DROP INDEX findings_by_hits;
+  CREATE INDEX findings_by_hits ON findings (kind, hits DESC, id);
+  CREATE INDEX findings_by_severity ON findings (kind, severity DESC, weight DESC, hits DESC, id);
+
+  CREATE INDEX versions_by_backend ON versions (backend, verdict, finding);
+  CREATE INDEX versions_by_version ON versions (version, verdict, finding);
+
+  -- The most severe is posted first, so those after `webhook.delivered` are marked one by one.
+  ALTER TABLE announcements ADD COLUMN posted INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX announcements_waiting ON announcements (id) WHERE NOT posted;
 )sql";
 
 }  // namespace
 
 absl::StatusOr<Database> OpenDatabase(const std::string& path, Database::Use use) {
-  return Database::Open(path, {kVersion1, kVersion2}, use);
+  return Database::Open(path, {{kVersion1}, {kVersion2, BackfillVersion2}}, use);
 }
 
 }  // namespace opdiff

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import onnx
@@ -315,6 +316,36 @@ def test_users_text_stays_text(export):
     prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", prose)
     assert "MARK" in report and "MARK" not in prose and "`" not in prose
     assert "## To reproduce" in prose and "Found by opdiff" in prose
+
+
+def test_the_link_fills_in_the_upstream_form(export):
+    report = (export() / "report.md").read_text()
+    link = re.search(r"\]\((https://github.com/\S+)\)", report)[1]
+    fields = {name: value for name, [value] in parse_qs(urlsplit(link).query).items()}
+    assert fields["ort-version"] == "1.24.2" and report.startswith(f"# {fields['title']}")
+    assert fields["issue-descript"] in report and "critical" in fields["urgency"]
+    assert len(link) <= 7000
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"), [("return [inputs['x'] * 0 + 5]", "mismatch"), ("os.abort()", "crash")]
+)
+def test_the_script_starts_only_the_exporters_own_backend(opdiff, export, finding, fault, verdict):
+    def write(body):
+        (opdiff.folder / "npu.py").write_text(
+            f"import os, numpy, opdiff\ndef run(model, inputs): {body}\n"
+            "opdiff.serve(run, name='npu', version='1')\n"
+        )
+
+    script = export(EXP, backend="npu", family="npu", verdict=verdict) / "repro.py"
+    assert "COMMAND" not in script.read_text()
+    write("return [numpy.exp(inputs['x'])]")
+    backend = f"npu=exec:{sys.executable} npu.py"
+    opdiff("findings", "export", finding, "--out", "bug", "--backends", backend)
+    assert subprocess.run([sys.executable, script], capture_output=True).returncode == 0
+    write(fault)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.returncode == 1 and f"Reproduced: {verdict}" in done.stdout
 
 
 def test_only_an_earlier_export_is_replaced(opdiff, finding, export, server):

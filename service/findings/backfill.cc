@@ -1,5 +1,6 @@
 #include "service/findings/backfill.h"
 
+#include "service/findings/groups.h"
 #include "service/findings/ranking.h"
 #include "service/findings/title.h"
 
@@ -12,7 +13,7 @@ absl::Status BackfillVersion2(Database& db) {
     ABSL_RETURN_IF_ERROR(db.Execute("UPDATE findings SET title = ?1 WHERE id = ?2 AND title != ?1",
                                     {FitTitle(row.Text(1)), row.Text(0)}));
   }
-  return absl::OkStatus();
+  return GroupUngrouped(db);
 }
 
 }  // namespace opdiff

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ struct Outcome {
   std::vector<uint64_t> features;
   // What it did with each of the session's earlier feeds, if it has said.
   std::vector<Outcome> earlier;
+  // What a rewriter made of the case. The outputs are the reference's on it.
+  std::shared_ptr<const Case> rewritten;
 };
 
 struct BackendInfo {

@@ -7,6 +7,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,12 +28,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--time", default="90s")
     parser.add_argument("--seeds", nargs="+", default=["1", "2", "3"])
+    parser.add_argument("--keep", type=Path, help="a folder for a copy of each campaign's state")
     args = parser.parse_args()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     missed = 0
     for seed in args.seeds:
         with tempfile.TemporaryDirectory() as state:
             [run] = opdiff(state, "fuzz", "--time", args.time, "--seed", seed)
+            if args.keep:
+                shutil.copytree(state, args.keep / seed)
             # A defect has been found if its case joins a finding of the campaign.
             answers = opdiff(state, "submit", str(DEFECTS))
         missing = [

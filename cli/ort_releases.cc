@@ -70,7 +70,8 @@ absl::StatusOr<fs::path> UsualCache() {
 std::vector<fs::path> Libraries(const fs::path& folder, std::string_view prefix) {
   std::vector<fs::path> found;
   std::error_code absent;
-  for (const fs::path file : fs::directory_iterator(folder, absent)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
+    const fs::path& file = entry.path();
     if (file.filename().native().starts_with(prefix)) found.push_back(file);
   }
   return found;

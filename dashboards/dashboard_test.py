@@ -94,6 +94,8 @@ def test_search_sorting_and_paging_are_in_the_url(page, expect, served):
     expect(titles.first).to_contain_text("trial 00179")
 
     page.get_by_role("link", name="Hits").click()
+    expect(page).to_have_url("/?q=floor&sort=hits")
+    page.get_by_role("link", name="Hits").click()
     expect(titles.first).to_contain_text("trial 00002")
     page.get_by_label("Backend").select_option("gpu")
     expect(page).to_have_url("/?q=floor&sort=hits&reverse=1&backend=gpu")

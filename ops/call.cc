@@ -64,6 +64,7 @@ std::vector<double> Call::Floats(std::string_view name, std::vector<double> fall
 
 absl::Status Call::CheckWork(double work) const {
   EvaluationQuota::NoteWork(work);
+  if (EvaluationQuota::Interrupted()) return absl::CancelledError("the evaluation was cancelled");
   if (work <= budget_.work) return absl::OkStatus();
   return TooLarge(work, " operations are past the limit of ", budget_.work, " in a node");
 }

@@ -112,7 +112,7 @@ TEST_F(ServerTest, FindingsOutliveTheServerWithTheirSmallestExamples) {
 }
 
 TEST_F(ServerTest, ANewerDatabaseIsRefused) {
-  ASSERT_TRUE(Database::Open(folder_ + "/opdiff.db", std::vector<const char*>(99, "")).ok());
+  ASSERT_TRUE(Database::Open(folder_ + "/opdiff.db", std::vector<Database::Migration>(99)).ok());
   EXPECT_THAT(Rpc(server_->Channel(), &v1::Triage::Stub::ListFindings, v1::ListFindingsRequest())
                   .status()
                   .message(),

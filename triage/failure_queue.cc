@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kMostWaiting = 1024;
 constexpr int kMostAlike = 4;
+// Refusals and disputed readings wait until an operator's wrong results have had this many turns.
+constexpr double kHarmlessRank = 12;
 constexpr double kSampleRank = 1e6;
 
 }  // namespace
@@ -41,9 +43,9 @@ double FailureQueue::Rank(const WaitingFailure& failure) const {
     if (found != shrunk_.end()) most = std::max(most, found->second);
   }
   // A graph often fails for one of its nodes, whose trigger then saves shrinking it.
-  // A refusal is the least harmful of failures.
-  const double refusal = failure.judgement.verdict == Verdict::kRejected ? 2 : 0;
-  return refusal + (failure.sample_of.empty() ? 0 : kSampleRank) + most +
+  const Verdict verdict = failure.judgement.verdict;
+  const bool harmless = verdict == Verdict::kRejected || verdict == Verdict::kDisputed;
+  return (harmless ? kHarmlessRank : 0) + (failure.sample_of.empty() ? 0 : kSampleRank) + most +
          (failure.message.nodes_size() > 1 ? 0.5 : 0);
 }
 

@@ -5,6 +5,7 @@
 #include "backends/local.h"
 #include "checker/stand_ins.h"
 #include "ops/testing/cases.h"
+#include "ops/validate.h"
 #include "triage/group/kinship.h"
 #include "triage/group/trigger.h"
 #include "triage/reducer.h"
@@ -86,6 +87,15 @@ TEST(Thresholds, SaysOrMoreOnlyIfLargerSizesFail) {
     return call.Input(0).size() % 256 == 0;
   });
   EXPECT_THAT(failure.finding().title(), HasSubstr("with 256 elements gives"));
+}
+
+TEST(Thresholds, ACountOfElementsIsFoundFromAnyShape) {
+  const v1::Failure failure =
+      Reduced(Lone("Mul", {{5, 1}, {13}}), [](const Case&, const Call& call) {
+        const int64_t count = ElementCount(*Broadcast(call.Input(0).dims(), call.Input(1).dims()));
+        return count > 16 && count % 16 == 1;
+      });
+  EXPECT_THAT(failure.finding().title(), HasSubstr("with 17 elements gives"));
 }
 
 TEST(Thresholds, EachSideOfAProductTooLargeForBoundsIsFound) {

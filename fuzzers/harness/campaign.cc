@@ -5,6 +5,7 @@
 
 #include "backends/local.h"
 #include "fuzzers/generate/sessions.h"
+#include "ops/evaluation_quota.h"
 #include "wire/messages.h"
 
 namespace opdiff {
@@ -173,7 +174,13 @@ void Campaign::RunLargeCases(const Generator& generator) {
 
 void Campaign::AddLargeCase(Case c) {
   watcher_(kReferenceBackend, &c);
-  const Oracle oracle(std::move(c));
+  const Oracle oracle = [&] {
+    // No reference may keep the campaign past its end.
+    const EvaluationQuota quota(0, options_.batch_cancelled);
+    const EvaluationQuota::Interruptible interruptible;
+    return Oracle(std::move(c));
+  }();
+  if (absl::IsCancelled(oracle.status())) return watcher_("", nullptr);
   const bool cheap = oracle.status().ok() &&
                      oracle.values().cost() + LeafElements(oracle.subject()) <= kLargestInSession;
   std::vector<Oracle> feeds;

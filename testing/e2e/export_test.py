@@ -120,7 +120,7 @@ def test_a_maintainer_can_repeat_an_optimiser_defect(opdiff, export, onnxruntime
     assert report.startswith("# ort 1.24.2: Pad → MaxPool")
     assert "Pad_Fusion" in report and "onnxruntime==1.24.2" in report
     pasted = opdiff.folder / "pasted.py"
-    pasted.write_text(re.search(r"```python\n(.*)```", report, re.DOTALL)[1])
+    pasted.write_text(re.search(r"```python\n(.*?\n)```\n", report, re.DOTALL)[1])
     printed = run(pasted, 1)
     assert "at [0, 0, 0]: got -1.0; legal: 0.0" in printed
     assert printed.endswith("It is right without graph optimisation.\nReproduced: mismatch.\n")

@@ -28,7 +28,9 @@ def test_each_known_defect_is_one_finding_on_ort_alone(opdiff, shared):
         (line["finding"], line["new"]) for line in again
     ]
     titles = [line["title"] for line in first]
-    assert sum("only with graph optimisation" in title for title in titles) == 4
+    assert max(map(len, titles)) <= 100
+    shown = [opdiff.json("findings", "show", line["finding"])[0] for line in first]
+    assert sum(one["explanation"]["optimization"] != "none" for one in shown) == 4
     assert any("Pad → MaxPool" in title and "(Pad_Fusion)" in title for title in titles)
 
 

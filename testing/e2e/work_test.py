@@ -182,7 +182,7 @@ def test_the_webhook_hears_each_new_and_regressed_finding_once(cluster):
     server = cluster.serve(*flags)
     new = failure(2, title="<!channel> Floor")
     (id, *_) = report(cluster.address, [new, new, failure(3, verdict="VERDICT_DISPUTED")])
-    until(lambda: cluster.query("SELECT delivered FROM webhook") == [(2,)])
+    until(lambda: cluster.query("SELECT id FROM announcements WHERE posted") == [(2,)])
     stop(server, signal.SIGKILL)
     cluster.serve(*flags)
     cluster.ask("findings", "set", id, "fixed")

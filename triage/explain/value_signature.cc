@@ -68,7 +68,8 @@ std::string IntegerLimit(const Oracle& shrunk, DType dtype, const Probe& probe) 
 
 std::string ValueSignature(const Oracle& shrunk, const Outcome& outcome, const Probe& probe) {
   if (!shrunk.status().ok() || probe.verdict() != Verdict::kMismatch) return "";
-  if (EachWrongValue(shrunk, outcome, IsClampedInfinity)) return "infinity becomes the largest value";
+  if (EachWrongValue(shrunk, outcome, IsClampedInfinity))
+    return "infinity becomes the largest value";
   const Case& c = shrunk.subject();
   const Operator* op =
       c.nodes.size() == 1 ? FindOperator(c.nodes[0].domain, c.nodes[0].op) : nullptr;
@@ -85,9 +86,8 @@ std::string ValueSignature(const Oracle& shrunk, const Outcome& outcome, const P
   const DType dtype = FindLeaf(c, *large)->dtype();
   if (IsFloat(dtype)) return "";
   if (SizeOf(dtype) > 1) {
-    return dtype == FindLeaf(c, c.nodes[0].inputs[0])->dtype()
-               ? IntegerLimit(shrunk, dtype, probe)
-               : "";
+    return dtype == FindLeaf(c, c.nodes[0].inputs[0])->dtype() ? IntegerLimit(shrunk, dtype, probe)
+                                                               : "";
   }
   return op->MultipliesMatrices() || op->factors != Operator().factors
              ? "sums of large 8-bit products are wrong"

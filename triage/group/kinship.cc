@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "backends/known_conventions.h"
+#include "re2/re2.h"
 #include "triage/group/trigger.h"
 
 namespace opdiff {
@@ -104,7 +105,8 @@ bool SameNode(const TriggerNode& a, const TriggerNode& b) {
   // One defect shrinks to different geometries, but those share something.
   const Words first = Parameters(a);
   const Words second = Parameters(b);
-  if (Overlap(first, second) || (HasRareCondition(a) && HasRareCondition(b))) return true;
+  if (Overlap(first, second)) return true;
+  if (a.op() == b.op() && HasRareCondition(a) && HasRareCondition(b)) return true;
   if (first != second) return false;
   // With nothing else to tell them apart, a fault of vectors is not one of single elements. In a
   // kernel that is wrong for its type, the length says only which data showed it.
@@ -210,22 +212,78 @@ bool SameRewrite(const v1::Trigger& a, const v1::Trigger& b) {
   const Words second = Of(b, &TriggerNode::op);
   return absl::c_includes(first, second) || absl::c_includes(second, first) ||
          (Of(a, &TriggerNode::family) == Of(b, &TriggerNode::family) && Overlap(first, second) &&
-          (std::min(a.nodes_size(), b.nodes_size()) > 2 || a.nodes(0).op() == b.nodes(0).op()));
+          std::min(a.nodes_size(), b.nodes_size()) > 2);
 }
 
 // Whether a defect that needs what `node` needs could end in any way, as one of a mode does. Many
-// unrelated defects need an empty tensor.
-bool NeedsMoreThanEmptiness(const TriggerNode& node) {
+// unrelated defects need an empty tensor, or an optional output.
+bool NeedsAMode(const TriggerNode& node) {
   return absl::c_any_of(node.conditions(), [](const Condition& one) {
-    return one.defining() && one.key() != kEmptyTrait;
+    return one.defining() && one.key() != kEmptyTrait && one.key() != kOutputsTrait;
   });
 }
 
 // One operator in the same modes, whichever operands and attributes give it its parameters.
-bool SameModes(const v1::Trigger& a, const v1::Trigger& b) {
-  return absl::c_equal(a.nodes(), b.nodes(), [](const TriggerNode& x, const TriggerNode& y) {
-    return x.op() == y.op() && NeedsMoreThanEmptiness(x) && Keeps(x, y) && Keeps(y, x);
+bool SameModes(const Cause& a, const Cause& b) {
+  return absl::c_equal(a.trigger.nodes(), b.trigger.nodes(), [&](auto& x, auto& y) {
+    const bool empty = a.verdict == b.verdict && Find(x, kEmptyTrait) != nullptr;
+    return x.op() == y.op() && (NeedsAMode(x) || empty) && Keeps(x, y) && Keeps(y, x);
   });
+}
+
+// One operator that goes wrong on long operands, in the same types and modes. How long they must be
+// for a rounding error or a tail to show depends on their values, and the other way round.
+bool SameOnLongOperands(const v1::Trigger& a, const v1::Trigger& b) {
+  if (a.nodes_size() != 1 || b.nodes_size() != 1) return false;
+  const auto essence = [](TriggerNode node) {
+    const bool is_long = Find(node, kLongTrait) != nullptr;
+    const Condition* types = Find(node, kTypeTrait);
+    const std::string listed = types != nullptr ? absl::StrJoin(types->values(), " ") : "";
+    google::protobuf::erase_if(*node.mutable_conditions(), [](const Condition& one) {
+      return one.key() == kLargeTrait || one.key() == kTinyTrait || one.key() == kRankTrait;
+    });
+    return is_long ? absl::StrCat(node.op(), " ", listed, DefiningWords(node)) : "";
+  };
+  const std::string first = essence(a.nodes(0));
+  return !first.empty() && first == essence(b.nodes(0));
+}
+
+// One operator that keeps something from run to run. Few defects do, and a case with several feeds
+// has conditions that only its change of shape needs.
+bool SameStaleState(const v1::Trigger& a, const v1::Trigger& b) {
+  const auto stale = [](const TriggerNode& node) { return Find(node, kSecondRunTrait) != nullptr; };
+  return absl::c_any_of(a.nodes(), [&](const TriggerNode& x) {
+    return stale(x) &&
+           absl::c_any_of(b.nodes(), [&](auto& y) { return x.op() == y.op() && stale(y); });
+  });
+}
+
+// Whether one defect could end in both ways. A wrong shape is refused by whatever meets it next.
+bool MayEndAlike(const Cause& a, const Cause& b) {
+  static const LazyRE2 kOfShapes = {R"((?i)dimension|\brank|broadcast)"};
+  const auto explains = [](const Cause& one) {
+    return one.verdict != v1::VERDICT_REJECTED ||
+           RE2::PartialMatch(one.trigger.message(), *kOfShapes);
+  };
+  return a.verdict == b.verdict || (explains(a) && explains(b));
+}
+
+// Of two failures that need the same optimiser pass.
+Kinship KinshipInPass(const Cause& a, const Cause& b) {
+  const v1::Trigger& x = a.trigger;
+  const v1::Trigger& y = b.trigger;
+  const bool same_operators = Of(x, &TriggerNode::op) == Of(y, &TriggerNode::op);
+  if (a.verdict != b.verdict) {
+    const bool crash = a.verdict == v1::VERDICT_CRASH || b.verdict == v1::VERDICT_CRASH;
+    return same_operators && SameRewrite(x, y) && MayEndAlike(a, b) && !crash ? Kinship::kGroup
+                                                                              : Kinship::kNone;
+  }
+  // An edge case that a pass overlooks ends in whatever error its operands run into.
+  if (!SignaturesAgree(a.verdict, x.message(), y.message()) && Peculiarities(x).empty()) {
+    return Kinship::kNone;
+  }
+  if (SameRewrite(x, y)) return Kinship::kSame;
+  return same_operators && x.message().empty() ? Kinship::kGroup : Kinship::kNone;
 }
 
 }  // namespace
@@ -246,28 +304,26 @@ Kinship KinshipOf(const Cause& a, const Cause& b) {
   if (x.passes().empty() != y.passes().empty()) return apart;
   if (!x.passes().empty()) {
     if (!SharePass(x, y)) return apart;
-    const bool same_operators = Of(x, &TriggerNode::op) == Of(y, &TriggerNode::op);
-    if (SameRewrite(x, y) && same_verdict) return Kinship::kSame;
-    // A wrong rewrite ends in whatever error its operands run into.
-    if (same_operators && (SameRewrite(x, y) || (same_message && x.message().empty()))) {
-      return Kinship::kGroup;
-    }
+    if (const Kinship kinship = KinshipInPass(a, b); kinship != Kinship::kNone) return kinship;
   }
   if (same_message && MessageTellsCause(a.verdict, x)) return Kinship::kSame;
   const bool same_stack = same_message && a.verdict == v1::VERDICT_CRASH && !x.message().empty();
   if (same_stack && x.nodes().rbegin()->family() == y.nodes().rbegin()->family()) {
     return x.nodes().rbegin()->op() == y.nodes().rbegin()->op() ? Kinship::kSame : Kinship::kGroup;
   }
-  // Two messages that each name their cause are two causes, whatever their cases have in common.
-  if (same_verdict && MessageTellsCause(a.verdict, x) && MessageTellsCause(b.verdict, y))
-    return apart;
+  const bool same_modes = SameModes(a, b) && MayEndAlike(a, b);
+  // Two messages that each name their cause are two findings, whatever their cases have in common.
+  if (same_verdict && MessageTellsCause(a.verdict, x) && MessageTellsCause(b.verdict, y)) {
+    return same_modes ? Kinship::kGroup : apart;
+  }
   if (same_verdict && SameGraph(x, y) && SignaturesAgree(a.verdict, x.message(), y.message())) {
     return Kinship::kSame;
   }
-  const bool same_short_message = same_message && !x.message().empty() &&
-                                  Of(x, &TriggerNode::op) == Of(y, &TriggerNode::op);
-  if (same_short_message || SameModes(x, y)) return Kinship::kGroup;
-  return same_message && SameBesideOthers(x, y) ? Kinship::kGroup : apart;
+  const bool same_short_message =
+      same_message && !x.message().empty() && Of(x, &TriggerNode::op) == Of(y, &TriggerNode::op);
+  if (same_short_message || same_modes || SameStaleState(x, y)) return Kinship::kGroup;
+  return same_message && (SameBesideOthers(x, y) || SameOnLongOperands(x, y)) ? Kinship::kGroup
+                                                                              : apart;
 }
 
 }  // namespace opdiff

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/control/operators.h"
+#include "re2/re2.h"
 #include "triage/shrink/subgraph.h"
 
 namespace opdiff {
@@ -70,8 +71,11 @@ v1::Trigger TriggerOf(const Oracle& shrunk) {
 }
 
 bool SignatureTellsCause(v1::Verdict verdict, std::string_view signature) {
-  return verdict != v1::VERDICT_CRASH &&
-         signature.size() >= (verdict == v1::VERDICT_DISPUTED ? 1 : kTellingMessage);
+  if (verdict == v1::VERDICT_DISPUTED) return !signature.empty();
+  // One type checker words these alike, whichever operator or rewrite has misled it.
+  static const LazyRE2 kTypeConflict = {"(?i)type error|different types|expected type|type # of"};
+  return verdict != v1::VERDICT_CRASH && signature.size() >= kTellingMessage &&
+         !RE2::PartialMatch(signature, *kTypeConflict);
 }
 
 bool MessageTellsCause(v1::Verdict verdict, const v1::Trigger& trigger) {

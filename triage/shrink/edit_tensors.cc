@@ -4,6 +4,8 @@
 
 #include "absl/algorithm/container.h"
 #include "core/recipe.h"
+#include "ops/broadcast.h"
+#include "ops/validate.h"
 #include "triage/explain/traits.h"
 #include "triage/shrink/edits.h"
 
@@ -125,6 +127,31 @@ void ResizeAll(Plan& plan, int64_t from, int64_t to, bool back) {
   });
 }
 
+// Gives each operand of an elementwise graph the result's elements, as a vector. A fault that needs
+// a count of elements then has one length to bisect, where a product of lengths could only jump.
+void Flatten(Plan& plan) {
+  constexpr std::string_view kElementwise[] = {"unary", "binary", "logic", "activation"};
+  for (const Step& step : plan.steps) {
+    if (!absl::c_linear_search(kElementwise, step.op->family)) return;
+  }
+  absl::StatusOr<Dims> all = Dims();
+  for (const InputHint& leaf : Leaves(plan)) {
+    if (all.ok()) all = Broadcast(*all, *leaf.dims);
+  }
+  if (!all.ok() || all->size() < 2) return;
+  ForEachInput(plan, [&](InputHint& input) {
+    const Tensor from = *input.values;
+    if (from.rank() == 0) return;
+    const TensorType type = {from.dtype(), {ElementCount(*all)}};
+    if (type.dims[0] >= kLeastRecipeElements) return SetTensor(input, Refit(from, type));
+    Tensor flat(type.dtype, type.dims);
+    for (int64_t i = 0; i < flat.size(); ++i) {
+      flat.CopyElement(i, from, BroadcastSource(from.dims(), *all, i));
+    }
+    SetTensor(input, flat);
+  });
+}
+
 std::vector<int64_t> ShorterLengths(int64_t length) {
   if (length == 0) return {1, 2};
   // Longer ones are bisected.
@@ -172,7 +199,7 @@ void ElementEdits(const InputHint& leaf, int64_t i, Edits& edits) {
 }  // namespace
 
 Edits ShapeEdits(const Plan& plan) {
-  Edits edits;
+  Edits edits = {{"as vectors", Flatten}};
   Edits single;
   std::set<int64_t> ranks;
   std::set<int64_t, std::greater<>> lengths;

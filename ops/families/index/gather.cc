@@ -45,6 +45,9 @@ absl::Status Take(const Call& call, const Operands& io, int axis, IndexRange ran
     choices = std::max(choices, static_cast<double>(index.hi - index.lo + 1));
   }
   ABSL_RETURN_IF_ERROR(call.CheckWork(choices * io.out().size()));
+  if ((choices - 1) * static_cast<double>(io.out().size()) > kMaxBoundedWork) {
+    return TooLarge("so many indices are too open for worst-case bounds");
+  }
   for (int64_t i = 0; i < io.out().size(); ++i) {
     const int64_t block = i / inner / count;
     const Integer& index = indices[block * stride + i / inner % count];

@@ -198,6 +198,16 @@ TEST(TopK, BreaksTiesByIndex) {
   EXPECT_NE(Illegal(c, {List({kMax, kMax}), List({2, 1})}), "");
 }
 
+// Work that grows with the square of the length would take hours here.
+TEST(TopK, ALongUnsortedResultIsBounded) {
+  constexpr int64_t kLength = 200'000;
+  const Case c = OneNode("TopK", {Tensor(DType::kFloat32, {kLength}), List({kLength})},
+                         Int("sorted", 0), 0, 2);
+  const Integer index = Expected(c, 1).Get<Integer>(7);
+  EXPECT_EQ(index.lo, 0);
+  EXPECT_EQ(index.hi, kLength - 1);
+}
+
 TEST(TopK, UnsortedAllowsAnyOrderOfTheSameElements) {
   const Case c = OneNode("TopK", {List({1, 5, 6}), List({2})}, Int("sorted", 0), 0, 2);
   EXPECT_EQ(Illegal(c, {List({5, 6}), List({1, 2})}), "");

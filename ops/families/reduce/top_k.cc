@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -90,19 +91,31 @@ absl::Status Reference(const Call& call, const Operands& io) {
 
     // An element may take any place behind those that surely precede it, and ahead of those that
     // surely follow it.
+    std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>> by_places;
     for (int64_t i = 0; i < length; ++i) {
       const int64_t first =
           absl::c_lower_bound(order.greatest, row.least[i]) - order.greatest.begin();
       const int64_t end = absl::c_upper_bound(order.least, row.greatest[i]) - order.least.begin();
-      if (first >= k) continue;
-      const int64_t from = sorted ? first : 0;
-      const int64_t to = sorted ? std::min(end, k) : k;
-      ABSL_RETURN_IF_ERROR(call.CheckWork(work += to - from));
-      for (int64_t place = from; place < to; ++place) {
-        if (order.nominal[place].second == i) continue;
-        values.Allow(at(k, place), x, at(length, i));
-        indices.Set(at(k, place),
-                    Hull(indices.Get<Integer>(at(k, place)), Integer::Constant(DType::kInt64, i)));
+      if (first >= k || (sorted && end - first == 1)) continue;
+      by_places[sorted ? std::pair(first, std::min(end, k)) : std::pair(int64_t{0}, k)].push_back(
+          i);
+    }
+    for (const auto& [places, elements] : by_places) {
+      work += static_cast<double>(places.second - places.first);
+      ABSL_RETURN_IF_ERROR(call.CheckWork(work));
+      // Only open inputs get here, and with those the work may be the square of the length.
+      if (work > kMaxBoundedWork + static_cast<double>(x.size())) {
+        return TooLarge("the order of so many elements is too open for worst-case bounds");
+      }
+      Bounded any(Tensor(x.dtype(), {1}));
+      any.Copy(0, x, at(length, elements.front()));
+      for (size_t e = 1; e < elements.size(); ++e) any.Allow(0, x, at(length, elements[e]));
+      const Integer index = Hull(Integer::Constant(DType::kInt64, elements.front()),
+                                 Integer::Constant(DType::kInt64, elements.back()));
+      for (int64_t place = places.first; place < places.second; ++place) {
+        if (elements.size() == 1 && order.nominal[place].second == elements[0]) continue;
+        values.Allow(at(k, place), any, 0);
+        indices.Set(at(k, place), Hull(indices.Get<Integer>(at(k, place)), index));
       }
     }
   }

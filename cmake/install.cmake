@@ -4,7 +4,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME opdiff)
 cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH environment)
 cmake_path(GET environment PARENT_PATH environment)
 
-set(programs opdiff opdiff-fuzz opdiff-fuzz-sanitized opdiff-ort opdiff-torch)
+set(programs opdiff opdiff-fuzz opdiff-fuzz-sanitized opdiff-oracle opdiff-ort opdiff-torch)
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/opdiff;$ORIGIN/../lib"
                                              INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
 install(TARGETS ${programs} DESTINATION bin)

@@ -127,6 +127,9 @@ absl::StatusOr<View> FindingView(const v1::GetFindingResponse& response) {
     ABSL_ASSIGN_OR_RETURN(view["passing"], CaseView(why.passing_case(), computable));
     view["passing"]["change"] = why.passing_change();
   }
+  if (why.has_rewritten_case()) {
+    ABSL_ASSIGN_OR_RETURN(view["rewritten"], CaseView(why.rewritten_case(), computable));
+  }
   return view;
 }
 

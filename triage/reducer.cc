@@ -242,6 +242,9 @@ std::optional<Judgement> Reducer::GatherOpinions(const Oracle& oracle, Backend& 
     const Opinion opinion = Ask(*one, {&oracle, 1}, watcher_, options)[0];
     *explanation.add_opinions() = ToProto(opinion, oracle.plain(), IsWorthKeeping(opinion.outcome));
     if (opinion.judgement.verdict != verdict) continue;
+    if (one == &backend && opinion.outcome.rewritten && !IsLarge(oracle)) {
+      *explanation.mutable_rewritten_case() = ToProto(*opinion.outcome.rewritten);
+    }
     if (one == &backend && verdict != Verdict::kTimeout) judgement = opinion.judgement;
     if (highway && IsHighwayTarget(name)) {
       explanation.add_targets(name.substr(name.find(':') + 1));

@@ -2,6 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
+#include "backends/client/rewritten.h"
 #include "backends/messages.h"
 #include "backends/serving/worker.h"
 #include "grpcpp/create_channel.h"
@@ -125,7 +126,14 @@ absl::StatusOr<std::vector<Outcome>> Connection::Run(Models models, const RunOpt
     return std::vector{MalformedAnswer(what)};
   }
   std::vector<Outcome> outcomes;
-  for (const v1::CaseResult& result : response.results()) outcomes.push_back(ReadOutcome(result));
+  for (const v1::CaseResult& result : response.results()) {
+    const v1::ModelCase& sent = models[outcomes.size()];
+    Outcome& outcome = outcomes.emplace_back(ReadOutcome(result));
+    if (outcome.kind != Outcome::Kind::kOutputs || result.rewritten_model().empty()) continue;
+    std::vector<uint64_t> features = std::move(outcome.features);
+    outcome = RunRewritten(sent, result.rewritten_model());
+    outcome.features = std::move(features);
+  }
   return outcomes;
 }
 

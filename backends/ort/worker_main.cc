@@ -77,8 +77,14 @@ class OrtService : public v1::Backend::Service {
 }  // namespace opdiff
 
 int main(int argc, char** argv) {
+  // The wheel's command sets this to the library of the user's `onnxruntime`, or to nothing.
+  const char* installed = std::getenv("OPDIFF_ORT_LIBRARY");
+  const std::string library = argc > 1 ? argv[1] : installed ? installed : OPDIFF_ORT_LIBRARY;
   const absl::StatusOr<std::string> version =
-      opdiff::ort::LoadLibrary(argc > 1 ? argv[1] : OPDIFF_ORT_LIBRARY);
+      library.empty() ? opdiff::Invalid(
+                            "this Python has no ONNX Runtime 1.19 or newer; run `pip "
+                            "install --upgrade onnxruntime`")
+                      : opdiff::ort::LoadLibrary(library);
   if (!version.ok()) {
     std::cerr << version.status().message() << "\n";
     return 2;

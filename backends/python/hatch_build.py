@@ -1,5 +1,9 @@
-"""Compiles proto/ into the package. Descriptors, unlike generated code, suit any protobuf."""
+"""Compiles proto/ into the package, and adds the programs if $OPDIFF_NATIVE names their folder.
 
+Descriptors, unlike generated code, suit any protobuf.
+"""
+
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,11 +15,19 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 DESCRIPTORS = "opdiff/v1.binpb"
 
 
-class Descriptors(BuildHookInterface):  # type: ignore[misc]
+class Contents(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.folder = tempfile.TemporaryDirectory()
-        if Path(self.root, DESCRIPTORS).exists():  # A source distribution brings them along.
-            return
+        if not Path(self.root, DESCRIPTORS).exists():  # A source distribution brings them along.
+            self.add_descriptors(build_data)
+        if native := os.environ.get("OPDIFF_NATIVE"):
+            build_data["force_include"][native] = "opdiff/native"
+            build_data["shared_scripts"]["command.py"] = "opdiff"
+            # Earlier wheels of it hold no library that the programs could load.
+            build_data["dependencies"].append("onnxruntime>=1.19")
+            build_data.update(pure_python=False, tag="py3-none-manylinux_2_34_x86_64")
+
+    def add_descriptors(self, build_data: dict[str, Any]) -> None:
         proto = Path(self.root).parents[1] / "proto"
         out = Path(self.folder.name, "v1.binpb")
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "--include_imports", f"-o{out}"]

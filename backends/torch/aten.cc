@@ -10,7 +10,14 @@
 #include "torch/headeronly/version.h"
 
 namespace opdiff::aten {
+
+struct Handle {
+  at::Tensor tensor;
+};
+
 namespace {
+
+Value ValueOf(const at::Tensor& tensor) { return Value(std::make_shared<const Handle>(tensor)); }
 
 constexpr std::pair<DType, at::ScalarType> kTypes[] = {
     {DType::kFloat32, at::kFloat}, {DType::kFloat64, at::kDouble},
@@ -38,13 +45,13 @@ struct Boxer {
   Boxed operator()(DType dtype) const { return c10::IValue(ScalarTypeOf(dtype)); }
   Boxed operator()(const Value& value) const {
     ABSL_RETURN_IF_ERROR(value.status());
-    return c10::IValue(value.tensor());
+    return c10::IValue(value.handle().tensor);
   }
   Boxed operator()(const Values& values) const {
     c10::List<at::Tensor> list;
     for (const Value& value : values) {
       ABSL_RETURN_IF_ERROR(value.status());
-      list.push_back(value.tensor());
+      list.push_back(value.handle().tensor);
     }
     return c10::IValue(list);
   }
@@ -52,7 +59,7 @@ struct Boxer {
     c10::List<std::optional<at::Tensor>> list;
     for (const std::optional<Value>& value : values) {
       if (value) ABSL_RETURN_IF_ERROR(value->status());
-      list.push_back(value ? std::optional(value->tensor()) : std::nullopt);
+      list.push_back(value ? std::optional(value->handle().tensor) : std::nullopt);
     }
     return c10::IValue(list);
   }
@@ -98,9 +105,9 @@ absl::StatusOr<Values> Dispatch(std::string_view name, const std::vector<Argumen
   Values results;
   for (const c10::IValue& result : stack) {
     if (result.isTensor()) {
-      results.emplace_back(result.toTensor());
+      results.push_back(ValueOf(result.toTensor()));
     } else {
-      for (const at::Tensor& tensor : result.toTensorVector()) results.emplace_back(tensor);
+      for (const at::Tensor& tensor : result.toTensorVector()) results.push_back(ValueOf(tensor));
     }
   }
   return results;
@@ -120,13 +127,11 @@ void SetThreads(int count) {
 }
 
 Value::Value(const Tensor& tensor)
-    : Value(at::empty(tensor.dims(), at::TensorOptions(ScalarTypeOf(tensor.dtype())))) {
-  std::ranges::copy(tensor.bytes(), static_cast<char*>(tensor_->mutable_data_ptr()));
+    : Value(ValueOf(at::empty(tensor.dims(), at::TensorOptions(ScalarTypeOf(tensor.dtype()))))) {
+  std::ranges::copy(tensor.bytes(), static_cast<char*>(handle_->tensor.mutable_data_ptr()));
 }
 
-Value::Value(const at::Tensor& tensor) : tensor_(std::make_shared<at::Tensor>(tensor)) {}
-
-Dims Value::dims() const { return status_.ok() ? tensor_->sizes().vec() : Dims(); }
+Dims Value::dims() const { return status_.ok() ? handle_->tensor.sizes().vec() : Dims(); }
 
 absl::StatusOr<Tensor> Value::Read() const {
   if (const absl::Status shape = CheckDims(dims()); absl::IsInvalidArgument(shape)) {
@@ -134,7 +139,7 @@ absl::StatusOr<Tensor> Value::Read() const {
   }
   const Value dense = Op("contiguous", {*this});
   ABSL_RETURN_IF_ERROR(dense.status());
-  const at::Tensor& tensor = dense.tensor();
+  const at::Tensor& tensor = dense.handle().tensor;
   for (const auto& [dtype, scalar_type] : kTypes) {
     if (scalar_type != tensor.scalar_type()) continue;
     return Tensor::FromBytes(dtype, dims(),
@@ -146,10 +151,6 @@ absl::StatusOr<Tensor> Value::Read() const {
 Values OpAll(std::string_view name, const std::vector<Argument>& arguments) {
   absl::StatusOr<Values> results = Dispatch(name, arguments);
   return results.ok() ? *std::move(results) : Values{results.status()};
-}
-
-Value Op(std::string_view name, const std::vector<Argument>& arguments) {
-  return OpAll(name, arguments).front();
 }
 
 std::string Version() { return TORCH_VERSION; }

@@ -1,4 +1,5 @@
-// Calls ATen's operators by name. Only aten.cc includes libtorch's slow headers.
+// Calls ATen's operators by name. aten.cc implements this with libtorch, whose slow headers only it
+// includes, and python_aten.cc with a Python process.
 #pragma once
 
 #include <memory>
@@ -9,11 +10,10 @@
 
 #include "core/tensor.h"
 
-namespace at {
-class Tensor;
-}  // namespace at
-
 namespace opdiff::aten {
+
+// What an implementation keeps of a tensor.
+struct Handle;
 
 // A tensor in ATen, or the reason why there is none. An operator passes on the failure of an
 // argument, so calls nest without checks.
@@ -21,19 +21,19 @@ class Value {
  public:
   Value(const Tensor& tensor);
   Value(absl::Status failure) : status_(std::move(failure)) {}
-  explicit Value(const at::Tensor& tensor);
+  explicit Value(std::shared_ptr<const Handle> handle) : handle_(std::move(handle)) {}
 
   const absl::Status& status() const { return status_; }
   // Empty after a failure.
   Dims dims() const;
-  const at::Tensor& tensor() const { return *tensor_; }
+  const Handle& handle() const { return *handle_; }
 
   // The elements, with the type and dimensions that ATen gave them.
   absl::StatusOr<Tensor> Read() const;
 
  private:
   absl::Status status_;
-  std::shared_ptr<const at::Tensor> tensor_;
+  std::shared_ptr<const Handle> handle_;
 };
 
 using Values = std::vector<Value>;
@@ -52,10 +52,13 @@ using Argument = std::variant<std::monostate, bool, int64_t, double, std::string
 //
 // A failure is unsupported if ATen lacks a kernel or states a restriction, and also if the call
 // does not fit the operator's schema. Any other error of ATen's is an internal status.
-Value Op(std::string_view name, const std::vector<Argument>& arguments);
-
-// Likewise, for an operator that returns a tuple or a list. A failure is one Value.
+// It is then one Value, in place of those of the operator's tuple or list.
 Values OpAll(std::string_view name, const std::vector<Argument>& arguments);
+
+// Likewise, for an operator that returns one tensor.
+inline Value Op(std::string_view name, const std::vector<Argument>& arguments) {
+  return OpAll(name, arguments).front();
+}
 
 // Sets how many threads ATen uses for calls from this thread. The default is one.
 void SetThreads(int count);

@@ -91,6 +91,7 @@ absl::StatusOr<Json> ExplanationJson(const v1::Finding& finding) {
                {"unusual", ListJson(why.unusual())},
                {"memory_fault", nullptr},
                {"origin", why.origin()},
+               {"rewritten_case", nullptr},
                {"text", Json::object()}};
   if (why.memory_fault() != v1::MEMORY_FAULT_UNSPECIFIED) {
     json["memory_fault"] = absl::AsciiStrToLower(
@@ -100,6 +101,10 @@ absl::StatusOr<Json> ExplanationJson(const v1::Finding& finding) {
   if (why.has_passing_case()) {
     ABSL_ASSIGN_OR_RETURN(const Case passing, FromProto(why.passing_case()));
     json["passing_case"] = Json::parse(WriteCaseJson(passing));
+  }
+  if (why.has_rewritten_case()) {
+    ABSL_ASSIGN_OR_RETURN(const Case rewritten, FromProto(why.rewritten_case()));
+    json["rewritten_case"] = Json::parse(WriteCaseJson(rewritten));
   }
   for (const v1::Judgement& opinion : why.opinions()) {
     json["opinions"].push_back({{"backend", opinion.backend()},
@@ -202,6 +207,10 @@ absl::Status PrintInWords(const v1::GetFindingResponse& found, const Case& small
   PrintTable(facts);
 
   PrintSection("Smallest case", Listing(smallest));
+  if (finding.explanation().has_rewritten_case()) {
+    ABSL_ASSIGN_OR_RETURN(const Case rewritten, FromProto(finding.explanation().rewritten_case()));
+    PrintSection("Rewritten as", Listing(rewritten));
+  }
   PrintSection("First wrong elements", ElementRows(elements));
   if (finding.explanation().has_passing_case()) {
     ABSL_ASSIGN_OR_RETURN(const Case passing, FromProto(finding.explanation().passing_case()));

@@ -48,7 +48,7 @@ function outputs({ examples: [smallest], expected, opinions }) {
 }
 
 function evidence(view) {
-  const { finding, examples: [smallest, ...others], passing } = view;
+  const { finding, examples: [smallest, ...others], passing, rewritten } = view;
   // The finding's own message is at the top of the page.
   const remarks = view.opinions.filter(({ detail }) => detail && detail !== finding.detail);
   return [
@@ -56,6 +56,8 @@ function evidence(view) {
       section(["Smallest case ", muted(opsets(smallest))], graph(smallest), listing(smallest)),
       h("div", {}, section("Outputs", outputs(view)),
         smallest.leaves.length > 0 && section("Inputs", leaves(smallest)))),
+    rewritten && section("Rewritten as",
+      h("div", { class: "pair" }, h("div", {}, graph(rewritten), listing(rewritten)), leaves(rewritten))),
     remarks.length > 0 && section("Other backends",
       table("plain", ["Backend", "Verdict", "Detail"], remarks.map((opinion) =>
         row(opinion.backend, verdictBadge(opinion.verdict), code(opinion.detail))))),

@@ -102,6 +102,11 @@ std::string Expected(const Exhibit& exhibit) {
 
 std::string Model(const Exhibit& exhibit) {
   std::string text = "### The model\n\n" + Quote(CaseListing(exhibit.smallest));
+  if (const v1::Explanation& why = exhibit.finding.explanation(); why.has_rewritten_case()) {
+    if (const absl::StatusOr<Case> rewritten = FromProto(why.rewritten_case()); rewritten.ok()) {
+      absl::StrAppend(&text, "It is rewritten as:\n\n", Quote(CaseListing(*rewritten)));
+    }
+  }
   for (const std::string& remark : exhibit.remarks) absl::StrAppend(&text, remark, "\n\n");
   if (!exhibit.smallest.notes.empty()) {
     absl::StrAppend(&text, "Notes on the case:\n\n",

@@ -2,12 +2,15 @@
 
 #include <new>
 
+#include "backends/serving/backend_service.h"
+#include "checker/examine.h"
 #include "checker/unspecified.h"
 #include "ops/evaluation_quota.h"
 #include "ops/outline.h"
 #include "service/rpc/case_admission.h"
 #include "service/rpc/examination.h"
 #include "triage/explain/describe.h"
+#include "wire/messages.h"
 #include "wire/precision.h"
 
 namespace opdiff {
@@ -71,6 +74,32 @@ absl::Status Check(BackendPool& pool, const v1::CheckRequest& request, const Cas
   return tally.status();
 } catch (const std::bad_alloc&) {
   return TooLarge("checking it needs more memory than this process has");
+}
+
+absl::Status Judge(const v1::JudgeRequest& request, Tally& tally, v1::JudgeResponse& response) {
+  if (request.has_case_() && request.has_model()) {
+    return Invalid("found a case and a model; expected one of them");
+  }
+  ABSL_ASSIGN_OR_RETURN(const Precision precision, FromProto(request.precision()));
+  Outcome outcome;
+  for (const v1::Tensor& message : request.outputs()) {
+    ABSL_ASSIGN_OR_RETURN(Tensor output, At("outputs", FromProto(message)));
+    outcome.outputs.push_back(std::move(output));
+  }
+  const absl::StatusOr<Oracle> oracle = request.has_model()
+                                            ? Admit(BackendService::ReadCase(request.model()))
+                                            : Admit(request.case_());
+  if (oracle.ok()) {
+    const EvaluationQuota::Interruptible interruptible;
+    std::vector<Opinion> opinions = {{{.precision = precision}, std::move(outcome)}};
+    JudgeAll(*oracle, opinions);
+    Examine(*oracle, opinions);
+    *response.mutable_judgement() = ToProto(opinions[0], oracle->plain(), /*with_outputs=*/false);
+  } else {
+    *response.mutable_judgement() = InvalidCase(oracle.status());
+  }
+  tally.Count(oracle.status());
+  return tally.status();
 }
 
 }  // namespace opdiff

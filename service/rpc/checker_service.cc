@@ -1,6 +1,4 @@
 // The gRPC service `Checker`, which runs and judges cases.
-#include "checker/examine.h"
-#include "checker/opinions.h"
 #include "fuzzers/generate/generator.h"
 #include "opdiff/v1/checker.grpc.pb.h"
 #include "ops/draw/case_builder.h"
@@ -8,12 +6,8 @@
 #include "service/devices/assignments.h"
 #include "service/devices/device_results.h"
 #include "service/rpc/backend_listing.h"
-#include "service/rpc/case_admission.h"
 #include "service/rpc/check.h"
 #include "service/rpc/services.h"
-#include "triage/reducer.h"
-#include "wire/messages.h"
-#include "wire/precision.h"
 #include "wire/rpc.h"
 
 namespace opdiff {
@@ -37,8 +31,10 @@ class CheckerService final : public v1::Checker::Service {
 
   grpc::Status Judge(grpc::ServerContext* context, const v1::JudgeRequest* request,
                      v1::JudgeResponse* response) override {
-    return limiter_.Serve(*context, *request, 1,
-                          [&] { return Judge(*request, *response->mutable_judgement()); });
+    return limiter_.Serve(*context, *request, 1, [&] {
+      Tally tally(limiter_.limits());
+      return opdiff::Judge(*request, tally, *response);
+    });
   }
 
   grpc::Status ListOperators(grpc::ServerContext* context, const v1::ListOperatorsRequest* request,
@@ -68,28 +64,6 @@ class CheckerService final : public v1::Checker::Service {
   }
 
  private:
-  absl::Status Judge(const v1::JudgeRequest& request, v1::Judgement& response) const {
-    ABSL_ASSIGN_OR_RETURN(const Precision precision, FromProto(request.precision()));
-    Outcome outcome;
-    for (const v1::Tensor& message : request.outputs()) {
-      ABSL_ASSIGN_OR_RETURN(Tensor output, At("outputs", FromProto(message)));
-      outcome.outputs.push_back(std::move(output));
-    }
-    const absl::StatusOr<Oracle> oracle = Admit(request.case_());
-    if (oracle.ok()) {
-      const EvaluationQuota::Interruptible interruptible;
-      std::vector<Opinion> opinions = {{{.precision = precision}, std::move(outcome)}};
-      JudgeAll(*oracle, opinions);
-      Examine(*oracle, opinions);
-      response = ToProto(opinions[0], oracle->plain(), /*with_outputs=*/false);
-    } else {
-      response = InvalidCase(oracle.status());
-    }
-    Tally tally(limiter_.limits());
-    tally.Count(oracle.status());
-    return tally.status();
-  }
-
   absl::Status ListOperators(const v1::ListOperatorsRequest& request,
                              v1::ListOperatorsResponse& response) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Backend*> backends,

@@ -68,7 +68,7 @@ def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
                 yield from _tensors(child)
 
 
-def _parse(data: bytes) -> onnx.ModelProto:
+def parse_model(data: bytes) -> onnx.ModelProto:
     model: onnx.ModelProto = onnx.ModelProto.FromString(data)
     if b"location" in data:  # The key under which a tensor names its file.
         for tensor in _tensors(model):
@@ -95,7 +95,7 @@ def _encode(outputs: object, names: list[str]) -> list[Any]:
     return tensors
 
 
-def _feature_number(feature: SupportsIndex | str) -> int:
+def feature_number(feature: SupportsIndex | str) -> int:
     if not isinstance(feature, str):
         return operator.index(feature) % (1 << 64)
     # Python's own hash of a string differs between processes.
@@ -103,7 +103,7 @@ def _feature_number(feature: SupportsIndex | str) -> int:
     return int.from_bytes(digest, "little")
 
 
-def _failure(error: BaseException) -> Any:
+def failure(error: BaseException) -> Any:
     """Takes more than an Exception, since a Rust panic arrives as a BaseException."""
     if isinstance(error, KeyboardInterrupt | SystemExit):
         raise error
@@ -126,10 +126,10 @@ def _run_feed(
         result = returned if isinstance(returned, Result) else Result(returned)
         # Encoding copies the outputs, whose memory the runtime may reuse for the next feed.
         outputs = _encode(result.outputs, names)
-        features = sorted(set(map(_feature_number, result.features))) if want_features else []
+        features = sorted(set(map(feature_number, result.features))) if want_features else []
         answer = v1.CaseResult(kind="KIND_OUTPUTS", outputs=outputs, features=features)
     except BaseException as error:
-        answer = _failure(error)
+        answer = failure(error)
     if memory and (write := memory.stray_write()):
         return v1.CaseResult(kind="KIND_CRASH", message=write)
     return answer
@@ -144,12 +144,12 @@ def run_case(
     """The `v1.CaseResult` of a `v1.ModelCase`, with a result for each of its earlier feeds."""
     if (count := len(case.earlier_feeds)) > _MAX_EARLIER_FEEDS:
         limit = f"{count} earlier feeds are past the limit of {_MAX_EARLIER_FEEDS}"
-        return _failure(Unsupported(limit))
+        return failure(Unsupported(limit))
     feeds = [*case.earlier_feeds, case]
     try:
         if not 0 <= case.threads <= _MAX_THREADS:
             raise Rejected(f"{case.threads} threads; expected 1 to {_MAX_THREADS}")
-        model = _parse(case.model)
+        model = parse_model(case.model)
         names = [output.name for output in model.graph.output]
         if isinstance(function, Loader):
             with memory.filling() if memory else nullcontext():
@@ -157,7 +157,7 @@ def run_case(
         else:
             run = partial(function, model)
     except BaseException as error:
-        results = [_failure(error) for _ in feeds]
+        results = [failure(error) for _ in feeds]
     else:
         results = [_run_feed(run, feed, names, want_features, memory) for feed in feeds]
     last = results.pop()

@@ -6,6 +6,7 @@ import os
 import queue
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import grpc
 from typing_extensions import Unpack
 
 from opdiff import v1
-from opdiff.backend import Load, Loader, Run, run_case
+from opdiff.backend import Load, Run, run_case
 from opdiff.description import Description, declare
 from opdiff.memory import FilledMemory, can_fill
 from opdiff.network import clean_token, is_local
@@ -31,10 +32,8 @@ class _Call:
         self.response = v1.RunResponse()
         self.over = threading.Event()
 
-    def answer(self, function: Run | Loader, fills_memory: bool) -> None:
-        cases = (case for case in self.request.cases if not self.over.is_set())
-        memory = FilledMemory(self.request) if fills_memory else None
-        results = [run_case(function, case, self.request.want_features, memory) for case in cases]
+    def answer(self, run: Callable[[Any], Any]) -> None:
+        results = [run(case) for case in self.request.cases if not self.over.is_set()]
         self.response = v1.RunResponse(results=results)
         self.over.set()
 
@@ -100,6 +99,24 @@ def serve(
     """
     function, described = declare(run, load, description)
     described.fills_memory = description.get("fills_memory", True) and can_fill()
+
+    def runner_for(request: Any) -> Callable[[Any], Any]:
+        memory = FilledMemory(request) if described.fills_memory else None
+        return lambda case: run_case(function, case, request.want_features, memory)
+
+    listen(described, runner_for, address, tls_cert, tls_key, token, insecure)
+
+
+def listen(
+    described: Any,
+    runner_for: Callable[[Any], Callable[[Any], Any]],
+    address: str | None,
+    tls_cert: str | os.PathLike[str] | None,
+    tls_key: str | os.PathLike[str] | None,
+    token: str | None,
+    insecure: bool,
+) -> None:
+    """`runner_for` maps a `v1.RunRequest` to a function from each of its cases to a result."""
     supervised = os.environ.get("OPDIFF_LISTEN")
     address = supervised or address
     if not address:
@@ -149,7 +166,8 @@ def serve(
         print(warning, file=sys.stderr)
     try:
         while True:
-            calls.get().answer(function, described.fills_memory)
+            call = calls.get()
+            call.answer(runner_for(call.request))
     except KeyboardInterrupt:
         pass
     finally:

@@ -1,9 +1,6 @@
 """The evaluator in the onnx package, `onnx.reference`."""
 
-import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -11,31 +8,15 @@ from onnx.reference import ReferenceEvaluator
 
 import opdiff
 from opdiff import Array
-
-# Many gaps are a RuntimeError or a failed assertion that says so.
-_GAP = re.compile(r"no implementation|not (yet )?(implement|support)", re.IGNORECASE)
-
-
-@contextmanager
-def _explained_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # The evaluator wraps the error that names the cause in one that lists the argument types.
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        if isinstance(error, NotImplementedError) or _GAP.search(str(cause)):
-            raise opdiff.Unsupported(str(cause)) from error
-        raise opdiff.Rejected(f"{type(cause).__name__}: {cause}") from error
+from opdiff.adapters.errors import explained_errors
 
 
 def load(model: onnx.ModelProto) -> opdiff.RunFeed:
-    with _explained_errors():
+    with explained_errors():
         evaluator = ReferenceEvaluator(model)
 
     def run(inputs: dict[str, Array]) -> list[Array]:
-        with _explained_errors():
+        with explained_errors():
             return list(evaluator.run(None, inputs))
 
     return run

@@ -8,12 +8,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "checker/oracle.h"
-#include "cli/arrays.h"
 #include "cli/output/output.h"
 #include "corpus/file.h"
 #include "corpus/json/case_json.h"
 #include "corpus/npy.h"
 #include "corpus/size_limits.h"
+#include "corpus/tensor_files.h"
 #include "corpus/writers.h"
 #include "google/protobuf/json/json.h"
 #include "re2/re2.h"
@@ -98,7 +98,7 @@ absl::StatusOr<Tensor> ReadOutput(const fs::path& path, const Case& c, size_t in
     ABSL_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(path));
     return InMeantType(std::move(tensor), c, index);
   }
-  return ReadOnnxTensor(path);
+  return ReadTensor(path);
 }
 
 }  // namespace

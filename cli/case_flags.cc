@@ -3,9 +3,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "cli/arrays.h"
-#include "corpus/npy.h"
-#include "ops/outline.h"
-#include "ops/simulate/arithmetic.h"
 
 namespace opdiff::cli {
 
@@ -24,24 +21,6 @@ absl::StatusOr<LoadOptions> LoadOptionsOf(const DataFlags& flags) {
     }
   }
   return options;
-}
-
-absl::Status Record(const std::vector<NamedTensor>& seen, Case& c) {
-  if (seen.empty()) return absl::OkStatus();
-  c.outputs.clear();
-  c.recorded_tolerance = {};
-  for (const auto& [name, tensor] : seen) c.outputs.push_back({name, tensor});
-  ABSL_RETURN_IF_ERROR(CheckWiring(c));
-  // NumPy lacks bfloat16 and the narrow types, so such values are saved in wider ones.
-  const absl::StatusOr<Outline> outline = OutlineOf(c);
-  for (Output& output : c.outputs) {
-    if (!outline.ok() || !outline->types.contains(output.name)) continue;
-    const DType dtype = outline->types.at(output.name).dtype;
-    const bool rounds = dtype == DType::kBFloat16 && output.recorded->dtype() == DType::kFloat32;
-    output.recorded =
-        rounds ? Converted(*output.recorded, dtype) : FromNpyType(*output.recorded, dtype);
-  }
-  return absl::OkStatus();
 }
 
 v1::Precision ToProto(const PrecisionFlags& flags) {

@@ -12,10 +12,6 @@ namespace opdiff::cli {
 // Reads the files of --input.
 absl::StatusOr<LoadOptions> LoadOptionsOf(const DataFlags& flags);
 
-// Stores the values that a user observed, if any, as the case's recorded outputs. They may include
-// intermediate values of the graph.
-absl::Status Record(const std::vector<NamedTensor>& seen, Case& c);
-
 v1::Precision ToProto(const PrecisionFlags& flags);
 
 }  // namespace opdiff::cli

@@ -19,6 +19,8 @@ struct LoadedCase {
   std::string name;
   // An unimplemented error is the verdict `unsupported`, and any other is `invalid`.
   absl::StatusOr<Case> value;
+  // The inputs whose data opdiff has drawn, since neither the file nor the options gave any.
+  std::vector<std::string> drawn;
 };
 
 struct LoadedFile {

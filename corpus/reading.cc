@@ -9,12 +9,26 @@
 #include "ops/control/unroll.h"
 
 namespace opdiff {
+namespace {
+
+std::vector<std::string> InputsWithoutData(const Draft& draft, const LoadOptions& options) {
+  std::vector<std::string> names;
+  for (const DeclaredInput& input : draft.declared) {
+    const bool given = std::ranges::count(options.inputs, input.name, &NamedTensor::name) > 0;
+    if (!given && FindLeaf(draft.value, input.name) == nullptr) names.push_back(input.name);
+  }
+  return names;
+}
+
+}  // namespace
 
 void Reading::Add(std::string name, absl::StatusOr<Draft> draft, std::string_view place) {
   if (draft.ok() && draft->value.name.empty()) draft->value.name = name;
   std::vector<DeclaredInput> open;
   if (draft.ok() && draft->loads_open_dims) open = draft->declared;
   const bool states_session = draft.ok() && draft->states_session;
+  std::vector<std::string> drawn =
+      draft.ok() ? InputsWithoutData(*draft, options_) : decltype(drawn)();
   absl::StatusOr<Case> value = draft.ok() ? Complete(*std::move(draft)) : draft.status();
   if (value.ok() && states_session) {
     if (absl::Status fits = CheckSession(*value); !fits.ok()) value = std::move(fits);
@@ -25,8 +39,8 @@ void Reading::Add(std::string name, absl::StatusOr<Draft> draft, std::string_vie
   }
   if (value.ok() && symbols_.empty()) symbols_ = SymbolsOf(open);
   states_session_ |= states_session;
-  cases_.push_back(
-      {std::move(name), place.empty() ? std::move(value) : At(place, std::move(value))});
+  cases_.push_back({std::move(name), place.empty() ? std::move(value) : At(place, std::move(value)),
+                    std::move(drawn)});
 }
 
 absl::Status Reading::Charge(int64_t elements) {

@@ -25,6 +25,9 @@ constexpr unsigned char kApi[] = {
 constexpr unsigned char kApp[] = {
 #embed "dashboards/web/app.js"
 };
+constexpr unsigned char kBulk[] = {
+#embed "dashboards/web/bulk.js"
+};
 constexpr unsigned char kCampaign[] = {
 #embed "dashboards/web/campaign.js"
 };
@@ -34,11 +37,20 @@ constexpr unsigned char kCampaigns[] = {
 constexpr unsigned char kChart[] = {
 #embed "dashboards/web/chart.js"
 };
+constexpr unsigned char kConnection[] = {
+#embed "dashboards/web/connection.js"
+};
 constexpr unsigned char kDom[] = {
 #embed "dashboards/web/dom.js"
 };
+constexpr unsigned char kDraft[] = {
+#embed "dashboards/web/draft.js"
+};
 constexpr unsigned char kErrorPlot[] = {
 #embed "dashboards/web/error_plot.js"
+};
+constexpr unsigned char kFiles[] = {
+#embed "dashboards/web/files.js"
 };
 constexpr unsigned char kFinding[] = {
 #embed "dashboards/web/finding.js"
@@ -49,11 +61,14 @@ constexpr unsigned char kGraph[] = {
 constexpr unsigned char kList[] = {
 #embed "dashboards/web/list.js"
 };
-constexpr unsigned char kBulk[] = {
-#embed "dashboards/web/bulk.js"
+constexpr unsigned char kLive[] = {
+#embed "dashboards/web/live.js"
 };
 constexpr unsigned char kMatrix[] = {
 #embed "dashboards/web/matrix.js"
+};
+constexpr unsigned char kPatch[] = {
+#embed "dashboards/web/patch.js"
 };
 constexpr unsigned char kSession[] = {
 #embed "dashboards/web/session.js"
@@ -64,6 +79,9 @@ constexpr unsigned char kSubmit[] = {
 constexpr unsigned char kTensors[] = {
 #embed "dashboards/web/tensors.js"
 };
+constexpr unsigned char kTriage[] = {
+#embed "dashboards/web/triage.js"
+};
 
 struct Asset {
   std::string_view path;
@@ -72,15 +90,30 @@ struct Asset {
 };
 
 constexpr Asset kAssets[] = {
-    {"/index.html", kHtml, kIndex},       {"/style.css", kCss, kStyle},
-    {"/icon.svg", kSvg, kIcon},           {"/api.js", kScript, kApi},
-    {"/app.js", kScript, kApp},           {"/dom.js", kScript, kDom},
-    {"/finding.js", kScript, kFinding},   {"/graph.js", kScript, kGraph},
-    {"/list.js", kScript, kList},         {"/bulk.js", kScript, kBulk},
-    {"/matrix.js", kScript, kMatrix},     {"/submit.js", kScript, kSubmit},
-    {"/tensors.js", kScript, kTensors},   {"/session.js", kScript, kSession},
-    {"/campaign.js", kScript, kCampaign}, {"/campaigns.js", kScript, kCampaigns},
-    {"/chart.js", kScript, kChart},       {"/error_plot.js", kScript, kErrorPlot},
+    {"/index.html", kHtml, kIndex},
+    {"/style.css", kCss, kStyle},
+    {"/icon.svg", kSvg, kIcon},
+    {"/api.js", kScript, kApi},
+    {"/app.js", kScript, kApp},
+    {"/bulk.js", kScript, kBulk},
+    {"/campaign.js", kScript, kCampaign},
+    {"/campaigns.js", kScript, kCampaigns},
+    {"/chart.js", kScript, kChart},
+    {"/connection.js", kScript, kConnection},
+    {"/dom.js", kScript, kDom},
+    {"/draft.js", kScript, kDraft},
+    {"/error_plot.js", kScript, kErrorPlot},
+    {"/files.js", kScript, kFiles},
+    {"/finding.js", kScript, kFinding},
+    {"/graph.js", kScript, kGraph},
+    {"/list.js", kScript, kList},
+    {"/live.js", kScript, kLive},
+    {"/matrix.js", kScript, kMatrix},
+    {"/patch.js", kScript, kPatch},
+    {"/session.js", kScript, kSession},
+    {"/submit.js", kScript, kSubmit},
+    {"/tensors.js", kScript, kTensors},
+    {"/triage.js", kScript, kTriage},
 };
 
 }  // namespace

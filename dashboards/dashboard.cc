@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <semaphore>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "dashboards/api.h"
@@ -12,6 +14,8 @@
 #include "dashboards/guard.h"
 #include "dashboards/metrics.h"
 #include "dashboards/sessions.h"
+#include "dashboards/upload.h"
+#include "service/auth/auth_interceptor.h"
 #include "service/auth/local_peer.h"
 #include "wire/address.h"
 #include "wire/client.h"
@@ -30,6 +34,12 @@ constexpr char kContentSecurityPolicy[] =
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'";
 
+constexpr char kSubmitPath[] = "/api/Submit";
+// Each holds a thread and its files until it has had its turn.
+constexpr int kUploadsAtOnce = 4;
+// An upload's form adds a header to each file.
+constexpr size_t kMaxFormBytes = kMaxUploadBytes + kMaxRequestBytes;
+
 int HttpStatus(absl::StatusCode code) {
   switch (code) {
     case absl::StatusCode::kInvalidArgument:
@@ -42,6 +52,10 @@ int HttpStatus(absl::StatusCode code) {
       return httplib::Forbidden_403;
     case absl::StatusCode::kNotFound:
       return httplib::NotFound_404;
+    case absl::StatusCode::kAborted:
+      return httplib::Conflict_409;
+    case absl::StatusCode::kUnavailable:
+      return httplib::ServiceUnavailable_503;
     case absl::StatusCode::kResourceExhausted:
       return httplib::PayloadTooLarge_413;
     default:
@@ -67,14 +81,42 @@ absl::Status FastBoundsCheck(const httplib::Request& request, const Binding& bin
   ABSL_RETURN_IF_ERROR(CheckSameOrigin(host, request.get_header_value("Origin"),
                                        request.get_header_value("Sec-Fetch-Site")));
   const size_t bytes = request.get_header_value_u64("Content-Length");
-  if (bytes <= kMaxUploadBytes) return absl::OkStatus();
-  return TooLarge("a request of ", bytes, " bytes; expected at most ", kMaxUploadBytes);
+  const size_t most = request.path == kSubmitPath ? kMaxFormBytes : kMaxRequestBytes;
+  if (bytes <= most) return absl::OkStatus();
+  return TooLarge("a request of ", bytes, " bytes; expected at most ", most);
+}
+
+// Reads a body into memory. Its length may not have been declared.
+absl::StatusOr<std::string> ReadBody(const httplib::Request& request,
+                                     const httplib::ContentReader& read) {
+  if (request.is_multipart_form_data()) return Invalid("found a form; expected JSON");
+  std::string body;
+  if (read([&](const char* bytes, size_t count) {
+        return body.append(bytes, count).size() <= kMaxRequestBytes;
+      })) {
+    return body;
+  }
+  return TooLarge("the request is cut off, or has more than ", kMaxRequestBytes, " bytes");
+}
+
+absl::Status ReadFiles(const httplib::Request& request, const httplib::ContentReader& read,
+                       Upload& upload) {
+  absl::Status status;
+  const auto begin = [&](const httplib::FormData& part) {
+    return (status = upload.Begin(part.filename)).ok();
+  };
+  const auto append = [&](const char* bytes, size_t count) {
+    return (status = upload.Append({bytes, count})).ok();
+  };
+  if (!request.is_multipart_form_data()) ABSL_RETURN_IF_ERROR(upload.Begin("upload"));
+  const bool whole = request.is_multipart_form_data() ? read(begin, append) : read(append);
+  return whole || !status.ok() ? status : Invalid("the upload is cut off");
 }
 
 // Answers requests, each as far as its token allows.
 class Site {
  public:
-  Site(const Server& server, Binding binding, int port, bool tls)
+  Site(Server& server, Binding binding, int port, bool tls)
       : server_(server),
         binding_(std::move(binding)),
         cookie_(absl::StrCat(tls ? "__Host-" : "", "opdiff-", port)),
@@ -108,17 +150,45 @@ class Site {
     return Handling::Handled;
   }
 
-  absl::StatusOr<Content> Forward(const httplib::Request& request) {
-    const std::string token = TokenOf(request);
-    // Again, since the token may have been revoked while the body arrived.
-    ABSL_ASSIGN_OR_RETURN(const Caller caller,
-                          server_.access().Identify(token, FromOwnUser(request)));
-    const std::string& method = request.path_params.at("method");
-    ABSL_RETURN_IF_ERROR(Permit(caller, RpcName(method)));
-    return Call(server_.Channel(caller.team.empty() ? "" : token), method, request.body);
+  absl::StatusOr<Content> Forward(const httplib::Request& request,
+                                  const httplib::ContentReader& read) {
+    if (request.path == kSubmitPath) return Submit(request, read);
+    ABSL_ASSIGN_OR_RETURN(const std::string body, ReadBody(request, read));
+    ABSL_ASSIGN_OR_RETURN(const Caller caller, StillPermitted(request));
+    return Call(server_.Channel(caller.team.empty() ? "" : TokenOf(request)),
+                request.path_params.at("method"), body);
   }
 
  private:
+  // The token may have been revoked while the body arrived.
+  absl::StatusOr<Caller> StillPermitted(const httplib::Request& request) {
+    ABSL_ASSIGN_OR_RETURN(const Caller caller, Identify(request));
+    ABSL_RETURN_IF_ERROR(Permit(caller, RpcName(request.path_params.at("method"))));
+    return caller;
+  }
+
+  absl::StatusOr<Content> Submit(const httplib::Request& request,
+                                 const httplib::ContentReader& read) {
+    if (!uploads_.try_acquire()) {
+      return absl::UnavailableError("the server is busy with other uploads; try again later");
+    }
+    const absl::Cleanup leave = [this] { uploads_.release(); };
+    ABSL_ASSIGN_OR_RETURN(PrivateFolder folder, PrivateFolder::MakeForLargeFiles());
+    Upload upload(std::move(folder));
+    ABSL_RETURN_IF_ERROR(ReadFiles(request, read, upload));
+    ABSL_ASSIGN_OR_RETURN(const Caller caller, StillPermitted(request));
+    const ScopedCaller as(caller);
+    absl::Time asked = absl::Now();
+    bool gone = false;
+    return upload.Submit(server_, [&] {
+      if (!gone && absl::Now() - asked > absl::Milliseconds(100)) {
+        gone = request.is_connection_closed();
+        asked = absl::Now();
+      }
+      return gone;
+    });
+  }
+
   std::string SessionOf(const httplib::Request& request) const {
     return std::string(FindCookie(request.get_header_value("Cookie"), cookie_));
   }
@@ -152,7 +222,7 @@ class Site {
     }
     ABSL_ASSIGN_OR_RETURN(const Caller caller, Identify(request));
     if (method == "GetLimits") return LimitsContent();
-    if (method == "GetSession") return SessionContent(caller);
+    if (method == "GetSession") return SessionContent(caller, server_.address());
     if (method != "SignIn") {
       return absl::NotFoundError(absl::StrCat("there is no method '", method, "'"));
     }
@@ -161,15 +231,16 @@ class Site {
     if ((!caller.team.empty() && !token.empty()) || server_.access().IsOwnerToken(token)) {
       SetCookie(sessions_.Open(token), kSessionLifetime, response);
     }
-    return SessionContent(caller);
+    return SessionContent(caller, server_.address());
   }
 
-  const Server& server_;
+  Server& server_;
   const Binding binding_;
   // Named after the port, since a browser shares cookies among a host's ports.
   const std::string cookie_;
   const std::string cookie_attributes_;
   Sessions sessions_;
+  std::counting_semaphore<> uploads_{kUploadsAtOnce};
 };
 
 void Route(httplib::Server& http, const std::shared_ptr<Site>& site) {
@@ -178,11 +249,12 @@ void Route(httplib::Server& http, const std::shared_ptr<Site>& site) {
                             {"Referrer-Policy", "same-origin"},
                             {"X-Content-Type-Options", "nosniff"},
                             {"Cache-Control", "no-cache"}});
-  http.set_payload_max_length(kMaxUploadBytes);
+  http.set_payload_max_length(kMaxFormBytes);
   http.set_pre_routing_handler(
       [site](const auto& request, auto& response) { return site->Receive(request, response); });
-  http.Post("/api/:method", [site](const httplib::Request& request, httplib::Response& response) {
-    Respond(site->Forward(request), response);
+  http.Post("/api/:method", [site](const httplib::Request& request, httplib::Response& response,
+                                   const httplib::ContentReader& read) {
+    Respond(site->Forward(request, read), response);
   });
 }
 
@@ -213,7 +285,7 @@ Dashboard::~Dashboard() {
 }
 
 absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(const std::string& address,
-                                                            const Server& server,
+                                                            Server& server,
                                                             const std::optional<TlsIdentity>& tls) {
   const auto [host, port_text] = SplitAuthority(address);
   int port = 0;

@@ -19,7 +19,7 @@ class Dashboard {
  public:
   // Serves on "HOST:PORT" until it is destroyed. `server` outlives it, and says who may do what.
   static absl::StatusOr<std::unique_ptr<Dashboard>> Start(const std::string& address,
-                                                          const Server& server,
+                                                          Server& server,
                                                           const std::optional<TlsIdentity>& tls);
   ~Dashboard();
 

@@ -98,6 +98,10 @@ std::string MessageJson(const google::protobuf::Message& message) {
   return text;
 }
 
+Content JsonContent(const View& view) {
+  return {"application/json", view.dump(-1, ' ', false, View::error_handler_t::replace)};
+}
+
 View MessageView(const google::protobuf::Message& message) {
   return View::parse(MessageJson(message));
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/status.h"
+#include "dashboards/content.h"
 #include "nlohmann/json.hpp"
 #include "opdiff/v1/triage.pb.h"
 
@@ -18,5 +19,7 @@ View MessageView(const google::protobuf::Message& message);
 // The response, with each tensor as {name, type, dims, size, values} where the values are text,
 // each case with the types of its intermediate values, and the explanation in words.
 absl::StatusOr<View> FindingView(const v1::GetFindingResponse& response);
+
+Content JsonContent(const View& view);
 
 }  // namespace opdiff::dashboard

@@ -22,7 +22,8 @@
 namespace opdiff {
 
 Server::Server(const ServerOptions& options)
-    : state_(options.state, options.clock),
+    : listen_(options.listen),
+      state_(options.state, options.clock),
       pool_(options.backends, options.backend_options),
       limiter_(options.limits),
       access_(std::make_shared<Access>(options.state, options.access)) {}
@@ -100,6 +101,11 @@ absl::StatusOr<v1::SubmitResponse> Server::Submit(const v1::SubmitRequest& reque
   ABSL_RETURN_IF_ERROR(
       opdiff::Submit(state_, pool_, request, CaseSource::Of(cases), tally, response));
   return response;
+}
+
+std::string Server::address() const {
+  const std::string host = listen_.substr(0, listen_.rfind(':'));
+  return host == "unix" ? listen_ : absl::StrCat(host, ":", port_);
 }
 
 std::shared_ptr<grpc::Channel> Server::Channel(const std::string& token) const {

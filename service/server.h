@@ -50,6 +50,9 @@ class Server {
   State& state() { return state_; }
   Access& access() const { return *access_; }
 
+  // Where it listens, as ServerOptions::listen but with the port that it got.
+  std::string address() const;
+
   // The TCP port, which the system picks when `listen` ends in ":0".
   int port() const { return port_; }
 
@@ -58,6 +61,7 @@ class Server {
   // Starts `listener_`. Returns false if it cannot listen on the address.
   bool ListenLocally(const std::string& address);
 
+  const std::string listen_;
   State state_;
   BackendPool pool_;
   RequestLimiter limiter_;

@@ -19,13 +19,14 @@ constexpr double kSampleRank = 1e6;
 }  // namespace
 
 bool FailureQueue::Push(const Case& c, const Judgement& judgement, Backend& backend,
-                        std::string sample_of) {
+                        std::string sample_of, std::vector<std::string> alike) {
   std::set<std::string_view> ops;
   for (const Node& node : c.nodes) ops.insert(node.op);
   std::string look = absl::StrCat(backend.info().family, Name(judgement.verdict), sample_of,
                                   absl::StrJoin(ops, " "), ErrorSignature(c, judgement));
   if (std::ranges::count(entries_, look, &Entry::look) >= kMostAlike) return false;
-  Entry entry{{ToProto(c), judgement, &backend, std::move(sample_of)}, std::move(look)};
+  Entry entry{{ToProto(c), judgement, &backend, std::move(sample_of), std::move(alike)},
+              std::move(look)};
   if (entries_.size() == kMostWaiting) {
     const auto last =
         std::ranges::max_element(entries_, {}, [&](const Entry& one) { return Rank(one.failure); });

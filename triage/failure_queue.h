@@ -18,6 +18,8 @@ struct WaitingFailure {
   Backend* backend = nullptr;
   // The finding whose trigger it fits, if it is shrunk only in case it hides another defect.
   std::string sample_of;
+  // The names of the other backends of its family that fail alike.
+  std::vector<std::string> alike;
 };
 
 // Holds a bounded number, and only a few that look alike. It gives first those whose operators have
@@ -25,8 +27,8 @@ struct WaitingFailure {
 class FailureQueue {
  public:
   // Returns false if it has no room for the failure.
-  bool Push(const Case& c, const Judgement& judgement, Backend& backend,
-            std::string sample_of = "");
+  bool Push(const Case& c, const Judgement& judgement, Backend& backend, std::string sample_of = "",
+            std::vector<std::string> alike = {});
 
   // Needs a queue that is not empty.
   WaitingFailure Pop();

@@ -110,21 +110,56 @@ Triager::Known* Triager::MatchUnisolated(const Suspect& suspect, const BackendIn
   return alone || IsFatal(suspect.judgement.verdict) ? Match(suspect, backend) : nullptr;
 }
 
-void Triager::Add(const Oracle& oracle, const Judgement& judgement, Backend& backend) {
+void Triager::Add(const Oracle& oracle, const Judgement& judgement, Backend& backend,
+                  const std::vector<std::string>& alike) {
   const Suspect suspect{oracle, judgement};
-  if (Known* known = MatchUnisolated(suspect, backend.info())) return Hit(*known, suspect, backend);
-  queue_.Push(oracle.subject(), judgement, backend);
+  if (Known* known = MatchUnisolated(suspect, backend.info()))
+    return Hit(*known, suspect, backend, alike);
+  queue_.Push(oracle.subject(), judgement, backend, "", alike);
 }
 
-void Triager::Hit(Known& known, const Suspect& suspect, Backend& backend) {
+void Triager::Blame(const v1::KnownTrigger& known, const Case& c,
+                    const std::vector<std::string>& backends) {
+  if (known.trigger().any_case()) return;
+  std::set<std::string> ops;
+  for (const Node* node : WithNestedNodes(c.nodes)) ops.insert(node->op);
+  std::set<std::string> guilty;
+  for (const v1::Trigger::Node& node : known.trigger().nodes()) {
+    const std::string op = node.op().substr(node.op().rfind('.') + 1);
+    if (ops.contains(op)) guilty.insert(op);
+  }
+  // A message has matched it, and does not say which of a graph's operators gave it.
+  if (guilty.empty() && ops.size() == 1) guilty = ops;
+  for (const std::string& op : guilty) {
+    for (const std::string& backend : backends) ++blames_[{known.finding_id(), op, backend}];
+  }
+}
+
+std::vector<v1::Blame> Triager::TakeBlames() {
+  std::vector<v1::Blame> all;
+  for (const auto& [key, cases] : std::exchange(blames_, {})) {
+    v1::Blame& blame = all.emplace_back();
+    blame.set_finding_id(key[0]);
+    blame.set_op(key[1]);
+    blame.set_backend(key[2]);
+    blame.set_cases(cases);
+  }
+  return all;
+}
+
+void Triager::Hit(Known& known, const Suspect& suspect, Backend& backend,
+                  const std::vector<std::string>& alike) {
   const std::string& id = known.message.finding_id();
   // A finding of an earlier campaign has not been tried on this one's versions.
   const bool untried = reducer_.HasOtherVersions(backend.info()) && tried_.insert(id).second;
   const bool sample = WantsSample(known, suspect) || untried;
   ++known.hits;
   if (IsUsersCase(suspect.oracle.subject().name)) met_by_models_.insert(id);
-  if (!sample || !queue_.Push(suspect.oracle.subject(), suspect.judgement, backend, id))
-    ++hits_[id];
+  const Case& c = suspect.oracle.subject();
+  if (sample && queue_.Push(c, suspect.judgement, backend, id, alike)) return;
+  ++hits_[id];
+  Blame(known.message, c, {backend.info().name});
+  Blame(known.message, c, alike);
 }
 
 const Backend* Triager::WorkOnNext() {
@@ -151,11 +186,11 @@ const Backend* Triager::WorkOnNext() {
     }
     if (known != nullptr) {
       if (by_model) met_by_models_.insert(known->message.finding_id());
-      Hit(*known, suspect, backend);
+      Hit(*known, suspect, backend, next.alike);
       return &backend;
     }
   }
-  ReduceAndFile(suspect, backend, next.sample_of, by_model);
+  ReduceAndFile(suspect, next, by_model);
   return &backend;
 }
 
@@ -172,8 +207,9 @@ std::vector<v1::Case> Triager::TakeWaiting() {
   return unknown;
 }
 
-void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of,
-                            bool by_model) {
+void Triager::ReduceAndFile(const Suspect& suspect, const WaitingFailure& waiting, bool by_model) {
+  Backend& backend = *waiting.backend;
+  const std::string& sample_of = waiting.sample_of;
   const bool sample = !sample_of.empty();
   const absl::Time start = absl::Now();
   std::optional<v1::Failure> failure =
@@ -193,6 +229,7 @@ void Triager::ReduceAndFile(const Suspect& suspect, Backend& backend, const std:
   learnt.set_backend_family(backend.info().family);
   learnt.set_verdict(failure->finding().verdict());
   *learnt.mutable_trigger() = failure->trigger();
+  Blame(learnt, suspect.oracle.subject(), waiting.alike);
   const size_t before = known_.size();
   Learn(std::move(learnt));
   if (known_.size() > before && suspect.oracle.has_values()) NoteSampled(known_.back(), suspect);

@@ -1,6 +1,7 @@
 // Decides which of a campaign's failures are worth shrinking, and which cases worth running.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <set>
@@ -10,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
 #include "core/rng.h"
+#include "opdiff/v1/campaigns.pb.h"
 #include "triage/failure_queue.h"
 #include "triage/group/trigger.h"
 #include "triage/reducer.h"
@@ -31,7 +33,9 @@ class Triager {
 
   // Counts a failure as a hit if it plainly fits a known trigger, and otherwise queues it. So it
   // does with a sample of those that fit, in case one defect hides another. It runs nothing.
-  void Add(const Oracle& oracle, const Judgement& judgement, Backend& backend);
+  // `alike` names the other backends of the family that fail on the case in the same way.
+  void Add(const Oracle& oracle, const Judgement& judgement, Backend& backend,
+           const std::vector<std::string>& alike = {});
 
   bool busy() const { return !queue_.empty(); }
 
@@ -47,6 +51,8 @@ class Triager {
 
   // Hits by finding since the last call.
   std::map<std::string, int64_t> TakeHits() { return std::exchange(hits_, {}); }
+  // Since the last call, but for those of the failures that it has filed.
+  std::vector<v1::Blame> TakeBlames();
   // The findings that the user's own cases have hit since the last call.
   std::set<std::string> TakeMetByModels() { return std::exchange(met_by_models_, {}); }
 
@@ -66,9 +72,12 @@ class Triager {
   // Returns whether the failure has a trait that none of the finding's shrunk ones had.
   static bool NoteSampled(Known& known, const Suspect& suspect);
   bool WantsSample(Known& known, const Suspect& suspect);
-  void Hit(Known& known, const Suspect& suspect, Backend& backend);
-  void ReduceAndFile(const Suspect& suspect, Backend& backend, const std::string& sample_of,
-                     bool by_model);
+  void Hit(Known& known, const Suspect& suspect, Backend& backend,
+           const std::vector<std::string>& alike);
+  // Blames those of the case's operators that the trigger has, or its only one.
+  void Blame(const v1::KnownTrigger& known, const Case& c,
+             const std::vector<std::string>& backends);
+  void ReduceAndFile(const Suspect& suspect, const WaitingFailure& waiting, bool by_model);
 
   Reducer reducer_;
   File file_;
@@ -77,6 +86,8 @@ class Triager {
   // Positions in `known_`, by the operator of the trigger's first node.
   absl::flat_hash_map<std::string, std::vector<size_t>> by_operator_;
   std::map<std::string, int64_t> hits_;
+  // By finding, operator and backend.
+  std::map<std::array<std::string, 3>, int64_t> blames_;
   std::set<std::string> met_by_models_;
   // The findings that have been tried on every version.
   std::set<std::string> tried_;

@@ -43,7 +43,10 @@ Json ToJson(const v1::Campaign& campaign) {
   return {{"id", campaign.id()},
           {"name", settings.name()},
           {"state", campaign.state()},
+          {"reason", campaign.reason()},
+          {"team", campaign.team()},
           {"started", campaign.started()},
+          {"seconds", campaign.seconds()},
           {"backends", List(settings.backends())},
           {"ops", List(settings.ops())},
           {"max_nodes", settings.max_nodes()},
@@ -71,6 +74,11 @@ void Print(const std::vector<v1::Campaign>& campaigns, bool json) {
   if (json) return;
   if (campaigns.empty()) std::cout << "No campaigns. `opdiff campaigns create` starts one.\n";
   if (!campaigns.empty()) PrintTable(rows);
+  for (const v1::Campaign& campaign : campaigns) {
+    if (campaign.reason().empty() || (campaign.state() == "finished" && campaigns.size() > 1))
+      continue;
+    std::cout << "Campaign " << campaign.id() << ": " << Printable(campaign.reason()) << ".\n";
+  }
 }
 
 void PrintWorkers(const v1::Campaign& campaign) {

@@ -100,6 +100,7 @@ struct UpdateFlags {
   std::string severity;
   std::string note;
   std::string link;
+  bool remove_link = false;
   std::string duplicate_of;
 };
 absl::StatusOr<int> UpdateFinding(const CommonFlags& common, const UpdateFlags& flags);

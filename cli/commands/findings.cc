@@ -55,13 +55,14 @@ absl::StatusOr<v1::UpdateFindingsRequest> ToRequest(const UpdateFlags& flags) {
   change.set_severity(ToUtf8(flags.severity));
   change.set_note(ToUtf8(flags.note));
   change.set_upstream_link(ToUtf8(flags.link));
+  change.set_remove_upstream_link(flags.remove_link);
   change.set_duplicate_of(ToUtf8(flags.duplicate_of));
   return request;
 }
 
 std::string MatrixCell(const v1::Tally& tally) {
   const int64_t ran = tally.cases() - tally.unsupported();
-  return ran > 0 ? absl::StrCat(tally.failing(), "/", ran) : "unsupported";
+  return ran > 0 ? absl::StrCat(tally.blamed(), "/", ran) : "unsupported";
 }
 
 }  // namespace
@@ -217,7 +218,8 @@ absl::StatusOr<int> ShowMatrix(const CommonFlags& common) {
                  {"backend", tally.backend()},
                  {"cases", tally.cases()},
                  {"unsupported", tally.unsupported()},
-                 {"failing", tally.failing()}});
+                 {"failing", tally.failing()},
+                 {"blamed", tally.blamed()}});
     }
     return 0;
   }

@@ -106,10 +106,8 @@ absl::StatusOr<int> Serve(const CommonFlags& common, const ServeFlags& flags) {
       const std::unique_ptr<dashboard::Dashboard> pages,
       At("--http", dashboard::Dashboard::Start(flags.http, *server, options.tls)));
 
-  const std::string host = flags.listen.substr(0, flags.listen.rfind(':'));
-  std::cerr << "opdiff: gRPC on "
-            << (host == "unix" ? flags.listen : absl::StrCat(host, ":", server->port()))
-            << "\nopdiff: dashboard on " << pages->url() << "\n"
+  std::cerr << "opdiff: gRPC on " << server->address() << "\nopdiff: dashboard on " << pages->url()
+            << "\n"
             << OwnerHint(*server, options, pages->url()) << warning << std::flush;
   while (!stop.received()) absl::SleepFor(absl::Milliseconds(100));
   return PrintSummary(*server);

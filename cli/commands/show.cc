@@ -123,9 +123,11 @@ absl::Status PrintAsJson(const v1::GetFindingResponse& found, const Case& smalle
   line["input_elements"] = LeafElements(smallest);
   line["session"] = ToString(smallest.session);
   ABSL_ASSIGN_OR_RETURN(line["explanation"], ExplanationJson(found.finding()));
-  for (const char* list : {"wrong_elements", "versions", "history", "group_members"}) {
+  for (const char* list :
+       {"wrong_elements", "versions", "history", "group_members", "duplicates"}) {
     line[list] = Json::array();
   }
+  for (const v1::Finding& one : found.duplicates()) line["duplicates"].push_back(one.id());
   for (const v1::Finding& member : found.group_members())
     line["group_members"].push_back(member.id());
   for (const WrongElement& element : elements) {
@@ -221,6 +223,9 @@ absl::Status PrintInWords(const v1::GetFindingResponse& found, const Case& small
     members.push_back({member.id(), member.severity(), member.status(), member.title()});
   }
   PrintSection("With this cause", members);
+  Rows duplicates;
+  for (const v1::Finding& one : found.duplicates()) duplicates.push_back({one.id(), one.title()});
+  PrintSection("Duplicates", duplicates);
   Rows versions;
   for (const v1::VersionResult& result : found.versions()) {
     versions.push_back(

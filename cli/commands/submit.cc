@@ -10,6 +10,7 @@
 #include "cli/output/progress.h"
 #include "cli/output/verdicts.h"
 #include "corpus/load.h"
+#include "corpus/tensor_files.h"
 #include "service/rpc/file_cases.h"
 #include "worker/server_connection.h"
 

@@ -9,13 +9,14 @@ constexpr char kIdHelp[] = "An id, or the beginning of one";
 
 // `severity` is the name of that flag, which `set` needs for the new severity.
 void AddFilters(CLI::App& app, FilterFlags& flags, const std::string& severity) {
-  app.add_option("--search", flags.search, "Words that the id, title or operators all hold");
+  app.add_option("--search", flags.search,
+                 "Words of the id, title, operators, verdict or conditions");
   app.add_option("--backend", flags.backend, "A backend or build that it fails on, or a family");
   app.add_option("--verdict", flags.verdict, "How the backend fails")
       ->type_name("{mismatch,crash,timeout,rejected,accepted_invalid,disputed}");
   app.add_option("--status", flags.status, "Where triage stands")
-      ->type_name("{new,confirmed,known,duplicate,not_a_bug,fixed,regressed}");
-  app.add_option("--op", flags.op, "An operator of the smallest case");
+      ->type_name("{open,new,confirmed,known,duplicate,not_a_bug,fixed,regressed}");
+  app.add_option("--op", flags.op, "An operator of the smallest case, or a part of its name");
   app.add_option(severity, flags.severity, "The severity that it has")
       ->type_name("{critical,high,medium,low}");
   app.add_option("--kind", flags.kind, "Defects, declared limits or disputed findings")
@@ -77,6 +78,7 @@ void DefineUpdates(CommandLine& line, CLI::App& findings) {
       ->type_name("{critical,high,medium,low,auto}");
   set.add_option("--link", flags.link, "The upstream report, which `known` needs")
       ->type_name("URL");
+  set.add_flag("--remove-link", flags.remove_link, "Forget the upstream report");
   set.add_option("--of", flags.duplicate_of, "The other finding, which `duplicate` needs")
       ->type_name("ID");
   set.add_option("--note", flags.note, "For the finding's history");

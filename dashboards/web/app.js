@@ -1,7 +1,9 @@
 // Draws the page that the address names, and handles what all pages share: links, keys and drops.
 import { campaignPage } from "./campaign.js";
 import { campaignsPage } from "./campaigns.js";
+import { watchConnection } from "./connection.js";
 import { emptyState, fill, h, navigate, problem, setTitle } from "./dom.js";
+import { droppedFiles } from "./files.js";
 import { findingPage } from "./finding.js";
 import { listPage } from "./list.js";
 import { matrixPage } from "./matrix.js";
@@ -22,32 +24,57 @@ const PAGES = {
 // a change of the query without being drawn anew, a function `update`.
 let current = {};
 
-async function route() {
-  const path = location.pathname;
-  if (path === current.path && current.update) return current.update();
-  const visit = (current = { path });
-  const [, name, rest] = path.split("/");
-  const page = await loadSession()
-    .then(() => (PAGES[name] ?? listPage)(decodeURIComponent(rest ?? "")))
-    .catch((error) => {
-      if (error.status === 401) return signInPage();
-      setTitle("Error");
-      const back = h("a", { href: "/" }, "All findings");
-      return { content: emptyState("This page cannot be shown", problem(error.message), back) };
-    });
-  if (visit !== current) return;
-  visit.update = page.update;
+function failedPage(error, visit) {
+  if (error.status === 401) return signInPage();
+  visit.retry = error.status === 0 || error.status >= 500;
+  setTitle("Error");
+  const back = h("a", { href: "/" }, "All findings");
+  return { content: emptyState("This page cannot be shown", problem(error.message), back) };
+}
+
+/** Goes to where the user was on this page, if they have come back to it, and else to its top. */
+function restorePlace() {
+  const { top = 0, link } = history.state ?? {};
+  if (link) main.querySelector(`a[href="${CSS.escape(link)}"]`)?.focus({ preventScroll: true });
+  scrollTo(0, top);
+}
+
+function show(page, name) {
   for (const link of document.querySelectorAll("header a")) {
-    link.ariaCurrent = link.pathname === path ? "page" : null;
+    link.ariaCurrent = link.pathname === location.pathname ? "page" : null;
   }
   const first = !main.dataset.page;
   main.dataset.page = name || "list";
   fill(main, page.content);
-  scrollTo(0, 0);
   if (!first) main.focus({ preventScroll: true });
 }
 
+async function route() {
+  const path = location.pathname;
+  const [, name, rest = ""] = path.split("/");
+  const update = path === current.path && current.update;
+  const visit = (current = { path, update });
+  const page = await (update ? update() : loadSession().then(() => (PAGES[name] ?? listPage)(rest)))
+    .catch((error) => failedPage(error, visit));
+  if (visit !== current) return;
+  if (page) {
+    visit.update = page.update;
+    show(page, name);
+  }
+  restorePlace();
+}
+
+history.scrollRestoration = "manual";
 addEventListener("popstate", route);
+addEventListener("pagehide", () => history.replaceState({ ...history.state, top: scrollY }, ""));
+watchConnection(() => current.retry && route());
+
+// The second click of a double click would repeat a button's action, or meet the one in its place.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
 
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/']");
@@ -87,11 +114,7 @@ addEventListener("drop", (event) => {
   event.preventDefault();
   overlay.hidden = true;
   if (location.pathname !== "/submit") navigate("/submit");
-  const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
-  submitFiles(items.map((item) => ({
-    file: item.getAsFile(),
-    isFolder: item.webkitGetAsEntry()?.isDirectory,
-  })));
+  submitFiles(droppedFiles(event.dataTransfer));
 });
 
 route();

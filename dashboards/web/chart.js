@@ -15,13 +15,14 @@ function clock(time, span) {
   return new Date(time).toLocaleString("en-GB", { hour: "2-digit", minute: "2-digit", ...parts });
 }
 
-/** `points` are [milliseconds, value], oldest first. `share` shows values from 0 to 1 in percent. */
-export function chart(title, points, { share = false } = {}) {
+/** `points` are [milliseconds, value], oldest first; the value null leaves a gap. `share` shows values from 0 to 1 in percent. */
+export function chart(title, series, { share = false } = {}) {
+  const points = series.filter(([, value]) => value !== null);
   const readout = h("output", { "aria-live": "off" }, "no data yet");
   const caption = h("figcaption", {}, title, readout);
   if (points.length === 0) return h("figure", { class: "chart" }, caption);
 
-  const [start, end] = [points[0][0], points.at(-1)[0]];
+  const [start, end] = [series[0][0], series.at(-1)[0]];
   const top = share ? 1 : ceiling(Math.max(...points.map(([, value]) => value)));
   const x = (time) => LEFT + ((WIDTH - LEFT) * (time - start)) / (end - start || 1);
   const y = (value) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - value / top);
@@ -50,6 +51,7 @@ export function chart(title, points, { share = false } = {}) {
     ]),
     svg("text", { x: LEFT, y: HEIGHT - 4 }, clock(start, end - start)),
     svg("text", { x: WIDTH, y: HEIGHT - 4, "text-anchor": "end" }, clock(end, end - start)),
-    svg("polyline", { points: points.map(([time, value]) => `${x(time)},${y(value)}`).join(" ") }),
+    series.map(([time, value]) => (value === null ? ";" : `${x(time)},${y(value)}`)).join(" ")
+      .split(";").map((line) => line.trim() && svg("polyline", { points: line.trim() })),
     marker));
 }

@@ -1,13 +1,20 @@
 // Builds elements. A string always becomes a text node or an attribute's value, never markup.
 import { FAILURES, verdictName } from "./api.js";
 
-const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+export const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+const listening = new WeakSet();
+/** Whether it was built with a listener. */
+export const listens = (element) => listening.has(element);
 
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
-    else if (value === true) element.setAttribute(name, "");
-    else if (value !== false && value != null) element.setAttribute(name, value);
+    if (typeof value === "function") {
+      element.addEventListener(name.slice("on".length), value);
+      listening.add(element);
+    } else if (value !== false && value != null) {
+      element.setAttribute(name, value === true ? "" : value);
+    }
   }
   for (const child of nodes(children)) element.append(child);
   return element;
@@ -26,8 +33,11 @@ export function setTitle(title) {
   document.title = `${title} · opdiff`;
 }
 
-/** Goes to another address of the dashboard, without loading the document again. */
+/** Goes to another address of the dashboard, without loading the document again. Back returns to the same place. */
 export function navigate(url, { replace = false } = {}) {
+  const { activeElement } = document;
+  const place = { top: scrollY, link: activeElement.closest("main") && activeElement.getAttribute("href") };
+  history.replaceState(place, "");
   history[replace ? "replaceState" : "pushState"](null, "", url);
   dispatchEvent(new PopStateEvent("popstate"));
 }
@@ -48,6 +58,13 @@ export function ago(seconds) {
   const [unit, length] = Object.entries(UNITS).find((entry) => age >= entry[1]) ?? [];
   const text = unit ? RELATIVE.format(-Math.floor(age / length), unit) : "just now";
   return h("time", { datetime: date.toISOString(), title: date.toLocaleString() }, text);
+}
+
+/** "1 h 30 min": the two largest units of a number of seconds. */
+export function duration(seconds) {
+  const parts = [[seconds / 86400, "d"], [(seconds / 3600) % 24, "h"], [(seconds / 60) % 60, "min"], [seconds % 60, "s"]];
+  return parts.filter(([amount]) => amount >= 1).slice(0, 2)
+    .map(([amount, unit]) => `${count(Math.floor(amount))} ${unit}`).join(" ") || "0 s";
 }
 
 export function verdictBadge(verdict) {
@@ -94,6 +111,9 @@ export function table(className, headings, ...rows) {
 }
 
 export const row = (...cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+
+/** A row that `patch` tells from the others by `key`. */
+export const keyedRow = (key, ...cells) => build(row(...cells), { "data-key": key }, []);
 
 /** A definition list of [label, content] pairs, less those without content. */
 export const facts = (pairs) =>

@@ -1,12 +1,12 @@
 // The page of one finding.
-import { SEVERITIES, STATUSES, call, post, verdictName } from "./api.js";
+import { call } from "./api.js";
 import {
-  ago, code, disclosure, externalLink, facts, fill, findingLink, h, listUrl, muted, plural,
-  problem, row, section, setTitle, severityBadge, statusBadge, table, verdictBadge, words,
+  ago, code, count, disclosure, externalLink, facts, fill, findingLink, h, listUrl, muted, plural,
+  row, section, setTitle, severityBadge, statusBadge, table, verdictBadge,
 } from "./dom.js";
 import { graph } from "./graph.js";
-import { denied } from "./session.js";
 import { comparison, tensorView } from "./tensors.js";
+import { triageForm } from "./triage.js";
 
 function summary({ finding: f, versionSummary }) {
   const item = (...children) => h("span", {}, children);
@@ -86,118 +86,9 @@ const timeline = ({ history }) => h("ol", { class: "history" },
     muted(ago(time)), h("div", {}, status && statusBadge(status), team && muted(` by ${team}`),
       note && h("p", {}, note)))));
 
-async function download(id) {
-  const archive = await (await post("ExportFinding", JSON.stringify({ id }))).blob();
-  const link = h("a", { href: URL.createObjectURL(archive), download: `opdiff-${id}.zip` });
-  link.click();
-  URL.revokeObjectURL(link.href);
-  return `Downloaded ${link.download}.`;
-}
-
-async function recheck(id) {
-  const { results } = await call("Recheck", { ids: [id] });
-  const lines = results.map(({ backend, backendVersion, verdict, detail }) =>
-    `${[backend, backendVersion].join(" ").trim()}: ${words(verdictName(verdict))}` +
-    (detail ? `, ${detail}` : ""));
-  return lines.join("\n") || "No backend of this server can run the case.";
-}
-
-/** The form that changes a finding. `refresh` reloads the page's data and resolves to it. */
-function triageForm(initial, refresh) {
-  let finding = initial;
-  const status = h("select", { name: "status", "aria-keyshortcuts": "s", onchange: showExtras });
-  const severity = h("select", { name: "severity" }, h("option", { value: "auto" }, "computed"),
-    SEVERITIES.map((value) => h("option", { value }, value)));
-  const chosenSeverity = () => finding.severityOverridden ? finding.severity : "auto";
-  const link = h("input", { type: "url", placeholder: "https://", required: true });
-  const original = h("input", { spellcheck: "false", autocomplete: "off", required: true });
-  const note = h("textarea", {
-    rows: 2, "aria-keyshortcuts": "n",
-    onkeydown(event) {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-    },
-  });
-  const field = (label, control, key) => {
-    control.id = label.toLowerCase().replaceAll(" ", "-");
-    return h("div", { class: "field" }, h("label", { for: control.id }, label),
-      key && h("kbd", {}, key), control);
-  };
-  const outcome = h("div", { class: "outcome", role: "status" });
-
-  function showExtras() {
-    for (const [input, needs] of [[link, "known"], [original, "duplicate"]]) {
-      input.disabled = input.parentElement.hidden = status.value !== needs;
-    }
-  }
-
-  function reset() {
-    fill(status, [...new Set([...STATUSES, finding.status])].map((value) =>
-      h("option", { value }, words(value))));
-    status.value = finding.status;
-    severity.value = chosenSeverity();
-    link.value = finding.upstreamLink;
-    original.value = finding.duplicateOf;
-    showExtras();
-  }
-
-  async function reload() {
-    ({ finding } = await refresh());
-    reset();
-  }
-
-  async function save() {
-    const upstreamLink = link.disabled ? "" : link.value.trim();
-    const duplicateOf = original.disabled ? "" : original.value.trim();
-    const same = status.value === finding.status && upstreamLink === finding.upstreamLink &&
-      duplicateOf === finding.duplicateOf;
-    if (same && severity.value === chosenSeverity() && !note.value.trim()) {
-      return "Change the status or the severity, or write a note first.";
-    }
-    const change = same ? {} : { status: status.value, upstreamLink, duplicateOf };
-    await call("UpdateFinding", {
-      id: finding.id, note: note.value.trim(), ...change,
-      severity: severity.value === chosenSeverity() ? "" : severity.value,
-    });
-    note.value = "";
-    await reload();
-    return "Saved.";
-  }
-
-  async function recheckAndReload() {
-    const message = await recheck(finding.id);
-    await reload();
-    return message;
-  }
-
-  let busy = false;
-  const action = (progress, work) => async (event) => {
-    event.preventDefault();
-    if (busy) return;
-    busy = true;
-    fill(outcome, progress);
-    fill(outcome, await work().catch((error) => problem(error.message)));
-    busy = false;
-  };
-  const button = (label, onclick, title, refusal) =>
-    h("button", { type: "button", onclick, title: refusal ?? title, disabled: !!refusal }, label);
-  const refusal = denied("UpdateFinding");
-  status.disabled = severity.disabled = note.disabled = link.readOnly = original.readOnly = !!refusal;
-
-  const form = h("form", { class: "triage", onsubmit: action("Saving…", save) },
-    field("Severity", severity),
-    field("Status", status, "s"), field("Upstream link", link), field("Duplicate of", original),
-    field("Note", note, "n"),
-    h("div", { class: "buttons" },
-      h("button", { class: "primary", title: refusal ?? "Ctrl+Enter", disabled: !!refusal }, "Save"),
-      button("Recheck", action("Rechecking…", recheckAndReload), "Run the smallest case again",
-        denied("Recheck")),
-      button("Download", action("Exporting…", () => download(finding.id)),
-        "The model, its data, a script and a bug report")),
-    refusal && h("p", { class: "muted" }, `You cannot change this finding: ${refusal}.`),
-    outcome);
-  reset();
-  return form;
-}
+const duplicates = (view) => section("Duplicates",
+  table("plain", ["Hits", "Finding"], view.duplicates.map((duplicate) =>
+    row(count(duplicate.hits), findingLink(duplicate.id, duplicate.title)))));
 
 export async function findingPage(id) {
   const head = h("div", { class: "summary" });
@@ -207,7 +98,8 @@ export async function findingPage(id) {
     const view = await call("GetFinding", { id });
     fill(head, summary(view));
     fill(explanation, section("Explanation", facts(view.explanation)));
-    fill(records, view.groupMembers.length > 0 && members(view), section("Versions", versions(view)),
+    fill(records, view.duplicates.length > 0 && duplicates(view),
+      view.groupMembers.length > 0 && members(view), section("Versions", versions(view)),
       view.history.length > 0 && section("History", timeline(view)));
     return view;
   }

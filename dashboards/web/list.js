@@ -1,14 +1,19 @@
 // The list of findings. All of its state is in the query of the address.
-import { FAILURES, SEVERITIES, STATUSES, call, verdictEnum } from "./api.js";
+import { FAILURES, SEVERITIES, STATUSES, call, campaignId, verdictEnum } from "./api.js";
 import { bulkControls } from "./bulk.js";
+import { campaignName } from "./campaigns.js";
 import {
   ago, code, count, emptyState, fill, findingLink, h, listUrl, muted, navigate, problem, setTitle,
   severityBadge, statusBadge, table, verdictBadge, words,
 } from "./dom.js";
+import { command } from "./session.js";
 
 const PAGE_SIZE = 50;
+const LISTED_CAMPAIGNS = 50;
 const TYPING_PAUSE_MS = 120;
-const FILTERS = ["q", "op", "backend", "verdict", "status", "severity", "version", "change", "group"];
+// With one of these, a row stands for one finding, so that the list has what its link has counted.
+const UNGROUPED = ["group", "version", "change", "campaign", "blamed"];
+const FILTERS = ["q", "op", "backend", "verdict", "status", "severity", "optimizer", ...UNGROUPED];
 const KINDS = {
   defect: { label: "Defects", noun: "defects" },
   limit: {
@@ -21,8 +26,9 @@ const KINDS = {
   },
 };
 
-const titleCell = (f, { grouped }) => [
+const titleCell = (f, { grouped, blamed }) => [
   findingLink(f.id, f.title),
+  f.id in blamed && h("span", { class: "aside" }, `${count(blamed[f.id])} of this cell`),
   f.regressedIn && h("span", { class: "aside" }, `regression in ${f.regressedIn}`),
   f.fixedIn && h("span", { class: "aside" }, `fixed in ${f.fixedIn}`),
   grouped && f.groupSize > 1 && h("a", { class: "aside", href: listUrl({ group: f.group }) },
@@ -63,10 +69,12 @@ async function load(query) {
   const { q: search, op, backend, status, severity, version, change, group } = query;
   const filterOf = (one) => ({
     search, op, backend, status, severity, version, change, group, kind: one,
+    campaignId: query.campaign ? campaignId(query.campaign) : 0,
+    blamedOp: query.blamed, blamedBackend: query.on, needsOptimizer: !!query.optimizer,
     verdict: one !== "disputed" && FAILURES.includes(query.verdict)
       ? verdictEnum(query.verdict) : undefined,
   });
-  const grouped = !group && !version && !change;
+  const grouped = !UNGROUPED.some((name) => query[name]);
   const paging = { sort: query.sort, reverse: !!query.reverse, offset, limit: PAGE_SIZE };
   const lists = Object.fromEntries(await Promise.all(Object.keys(KINDS).map(async (one) => [one,
     await call("ListFindings", { ...filterOf(one), grouped, ...(one === kind ? paging : { limit: 1 }) }),
@@ -87,6 +95,8 @@ function tabs({ kind, lists, query }) {
         label, " ", h("span", { class: "count" }, count(lists[one].total)))),
     query.group && muted("With the cause of ", findingLink(query.group), ". ",
       h("a", { href: changed({ group: "" }) }, "Show all")),
+    query.blamed && muted(`Blamed on ${query.blamed} on ${query.on}. `,
+      h("a", { href: changed({ blamed: "", on: "" }) }, "Show all")),
     KINDS[kind].hint && muted(KINDS[kind].hint));
 }
 
@@ -119,8 +129,8 @@ function nothing({ query, total, kind, lists, backends }) {
   }
   if (backends.length === 0) {
     return emptyState("No findings yet",
-      h("p", {}, "Run a campaign on this server's state folder, then reload:"),
-      h("pre", {}, "opdiff fuzz --time 1m"),
+      h("p", {}, "Run a campaign, then reload:"),
+      h("pre", {}, command("fuzz", "--time 1m")),
       h("p", {}, "Or drop a model or a test file on this page to ",
         h("a", { href: "/submit" }, "submit"), " it."));
   }
@@ -150,7 +160,7 @@ function filterForm() {
   let timer;
   const apply = (replace) => {
     clearTimeout(timer);
-    const url = changed(Object.fromEntries(new FormData(form)));
+    const url = changed({ optimizer: "", ...Object.fromEntries(new FormData(form)) });
     if (form.isConnected && url !== location.pathname + location.search) navigate(url, { replace });
   };
   const text = (name, label, attributes) => h("input", {
@@ -168,7 +178,10 @@ function filterForm() {
     text("q", "Search titles, operators and ids", { "aria-keyshortcuts": "/" }),
     text("op", "Operator"),
     select("backend", "Backend"), select("verdict", "Verdict"), select("status", "Status"),
-    select("severity", "Severity"), text("version", "Fails on version"), select("change", "Change"));
+    select("severity", "Severity"), text("version", "Fails on version"), select("change", "Change"),
+    select("campaign", "Campaign"),
+    h("label", {}, h("input", { type: "checkbox", name: "optimizer", value: "1", onchange: () => apply(false) }),
+      " Needs the optimiser"));
   return form;
 }
 
@@ -182,27 +195,34 @@ function setOptions(select, values, chosen = "", label = words) {
 export async function listPage() {
   const form = filterForm();
   const body = h("div");
+  const { campaigns } = await call("ListCampaigns", { finished: LISTED_CAMPAIGNS });
+  const names = new Map(campaigns.map((one) => [String(one.id), campaignName(one)]));
   let latest = 0;
 
   async function update(notice) {
     const turn = ++latest;
     const query = currentQuery();
-    const { q, op, backend, verdict, status, severity, version, change } = form.elements;
+    const { q, op, backend, verdict, status, severity, version, change, campaign, optimizer } = form.elements;
     for (const input of [q, op, version]) {
       if (input.value !== (query[input.name] ?? "")) input.value = query[input.name] ?? "";
     }
     setOptions(verdict, [...FAILURES, "disputed"], query.verdict);
-    setOptions(status, [...STATUSES, "regressed"], query.status);
+    setOptions(status, ["open", ...STATUSES, "regressed"], query.status);
+    setOptions(campaign, names.keys(), query.campaign, (id) => names.get(id) ?? `Campaign ${id}`);
+    optimizer.checked = !!query.optimizer;
     setOptions(severity, SEVERITIES, query.severity);
     setOptions(change, ["regression", "fix"], query.change);
-    const list = await load(query).catch((error) => ({ error, backends: [] }));
+    const list = await load(query).catch((error) => {
+      // Only a mistake in the query is for the filters to mend.
+      if (error.status === 0 || error.status === 401 || error.status >= 500) throw error;
+      return { error, backends: [] };
+    });
     if (turn !== latest) return;
     setOptions(backend, list.backends, query.backend, String);
     const focused = body.contains(document.activeElement) && document.activeElement.id;
     fill(body, notice && h("p", { class: "outcome", "aria-live": "polite" }, notice),
       list.error ? problem(list.error.message) : results(list, update));
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }
 
   setTitle("Findings");

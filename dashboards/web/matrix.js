@@ -3,18 +3,18 @@ import { call } from "./api.js";
 import {
   count, emptyState, fill, h, listUrl, muted, navigate, plural, setTitle, table,
 } from "./dom.js";
+import { command } from "./session.js";
 
 const percent = (share) => (share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 
 function cells(tally) {
   if (!tally) return h("td", { class: "first muted", colspan: 3 }, "not tried");
-  const { op, backend, cases, unsupported, failing } = tally;
+  const { op, backend, cases, unsupported, blamed: failing } = tally;
   const run = cases - unsupported;
   const number = (value) => (value > 0 ? count(value) : muted("·"));
-  const share = failing / run;
-  // Backends of one family, such as ort and ort:noopt, share their findings.
+  const share = Math.min(failing / run, 1);
   const link = h("a", {
-    href: listUrl({ op, backend: backend.split(/[:@]/)[0] }),
+    href: listUrl({ blamed: op, on: backend }),
     "aria-label": `${count(failing)} failing: ${op} on ${backend}`,
   }, count(failing), h("small", {}, percent(share)));
   return [
@@ -31,7 +31,7 @@ function matrix(tallies, query) {
   const search = (query.get("q") ?? "").trim().toLowerCase();
   const operators = [...Map.groupBy(tallies, ({ op }) => op)]
     .filter(([op]) => op.toLowerCase().includes(search))
-    .filter(([, some]) => !query.has("failing") || some.some(({ failing }) => failing > 0))
+    .filter(([, some]) => !query.has("failing") || some.some(({ blamed }) => blamed > 0))
     .sort(([a], [b]) => a.localeCompare(b));
   if (operators.length === 0) return emptyState("No operators match");
   const headings = backends.flatMap(() =>
@@ -51,7 +51,7 @@ export async function matrixPage() {
   if (tallies.length === 0) {
     return { content: emptyState("No cases have run yet",
       h("p", {}, "A campaign records how each backend does on each operator:"),
-      h("pre", {}, "opdiff fuzz --time 1m")) };
+      h("pre", {}, command("fuzz", "--time 1m"))) };
   }
   const search = h("input", {
     name: "q", type: "search", placeholder: "Operator", "aria-label": "Operator",
@@ -63,14 +63,14 @@ export async function matrixPage() {
     onsubmit: (event) => event.preventDefault(),
     oninput: () => navigate(`?${new URLSearchParams(new FormData(form))}`, { replace: true }),
   }, search, h("label", {}, failing, " Only with failures"),
-  muted("Cases over all campaigns. A graph counts for every operator in it."));
+  muted("Cases over all campaigns. A graph is run for every operator in it, and fails only for those that triage blames."));
   const body = h("div");
-  function update() {
+  async function update() {
     const query = new URLSearchParams(location.search);
     search.value = query.get("q") ?? "";
     failing.checked = query.has("failing");
     fill(body, matrix(tallies, query));
   }
-  update();
+  await update();
   return { content: [h("h1", { class: "unseen" }, "Matrix"), form, body], update };
 }

@@ -7,6 +7,20 @@ let session = { denied: {} };
 /** Why the role cannot call the method, or undefined if it can. */
 export const denied = (method) => session.denied[method];
 
+/** Whether the role may steer the campaign: why not, or undefined if it can. */
+export const deniedSteering = ({ team }) => denied("UpdateCampaign") ??
+  (session.role === "submit" && team !== session.team
+    ? "another team has created it, so this needs the role admin" : undefined);
+
+/** A command line of `opdiff` that calls this server. */
+export function command(subcommand, rest) {
+  const anyHost = /^(0\.0\.0\.0|\[::\]):/;
+  return [
+    `opdiff ${subcommand} --server`, session.address.replace(anyHost, `${location.hostname}:`),
+    location.protocol === "https:" && "--ca server.crt", session.team && "--token-file my.token", rest,
+  ].filter(Boolean).join(" ");
+}
+
 async function signOut() {
   await post("SignOut");
   location.reload();
@@ -25,7 +39,7 @@ export async function loadSession() {
   await followLink();
   const account = document.querySelector("#account");
   session = await call("GetSession").catch((error) => {
-    fill(account);
+    if (error.status === 401) fill(account);
     throw error;
   });
   fill(account, session.team && [

@@ -1,13 +1,13 @@
 // Submits files. Their answers stay on the page until it is reloaded.
-import { call, post, verdictName } from "./api.js";
+import { call, upload, verdictName } from "./api.js";
 import {
-  code, fill, findingLink, h, muted, problem, row, section, setTitle, statusBadge, table,
+  code, fill, findingLink, h, muted, plural, problem, row, section, setTitle, statusBadge, table,
   verdictBadge,
 } from "./dom.js";
 import { errorPlot, relative } from "./error_plot.js";
-import { denied } from "./session.js";
+import { unpacked } from "./files.js";
+import { command, denied } from "./session.js";
 
-const DIALECTS_WITH_DATA = ["opdiff", "ort-web"];
 const BASES = { BASIS_BOUNDS: "the bounds", BASIS_ESTIMATE: "the estimate" };
 const FIGURES = "Root-mean-square errors, relative to the true values: the backend's (error) " +
   "and that of legal implementations (rounding)";
@@ -15,7 +15,7 @@ const FIGURES = "Root-mean-square errors, relative to the true values: the backe
 const reports = h("div", { class: "reports", "aria-live": "polite" });
 let queue = Promise.resolve();
 
-const mebibytes = (bytes) => `${Math.ceil((10 * bytes) / 2 ** 20) / 10} MiB`;
+const gibibytes = (bytes) => `${Math.ceil((10 * bytes) / 2 ** 30) / 10} GiB`;
 
 /** "Judged by the estimate · error 2.5e-1 · rounding 6.6e-3", less what the judgement lacks. */
 function figures({ basis, error, rounding }) {
@@ -41,40 +41,79 @@ function answer({ judgement, finding, isNew, firstNode }) {
   ];
 }
 
-function caseRows({ name, error, unsupported, answers, notes }) {
+/** A pass on drawn data says nothing of the data on which someone has seen a divergence. */
+function headline({ verdict }, drawn) {
+  return verdictName(verdict) === "pass" && drawn.length > 0
+    ? h("span", { class: "verdict doubt drawn" }, "pass on drawn data") : verdictBadge(verdict);
+}
+
+function caseRows({ name, error, unsupported, answers, notes, drawn }) {
   if (error) return row(name, "", verdictBadge(unsupported ? "unsupported" : "invalid"), error);
   return [
     answers.map((one, i) =>
-      row(i ? "" : name, one.judgement.backend, verdictBadge(one.judgement.verdict), answer(one))),
+      row(i ? "" : name, one.judgement.backend, headline(one.judgement, drawn), answer(one))),
     notes.map((note) => row("", "", muted("note"), muted(note))),
   ];
 }
 
-async function judge({ file, isFolder }) {
-  if (denied("Submit")) throw new Error(denied("Submit"));
-  if (isFolder) throw new Error("this is a folder; give it to `opdiff submit`");
-  const { maxUploadBytes } = await call("GetLimits");
-  if (file.size > maxUploadBytes) {
-    throw new Error(`the file has ${mebibytes(file.size)}; the dashboard takes at most ` +
-      `${mebibytes(maxUploadBytes)}. Give it to \`opdiff submit\`.`);
-  }
-  const { dialect, cases } = await (await post("Submit", await file.arrayBuffer())).json();
+function report({ path, error, cases }, alone) {
+  const drawn = [...new Set(cases?.flatMap((one) => one.drawn))];
   return [
-    table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map(caseRows)),
-    !DIALECTS_WITH_DATA.includes(dialect) && h("p", { class: "muted" },
-      "This format holds no input data, so it was generated. For your own data, give ",
-      code("opdiff submit"), " a test folder or ", code("--input"), "."),
+    !alone && h("h3", {}, code(path)),
+    error ? problem(error)
+      : table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map(caseRows)),
+    drawn.length > 0 && h("p", { class: "muted" }, `No data came for ${drawn.join(", ")}, so it was drawn. `,
+      "To judge your own, drop it with the model, as ", code(`${drawn[0]}.npy`), " or ",
+      code("input_0.pb"), ", or run ", code(command("submit", "MODEL --input NAME=FILE.npy")), "."),
   ];
 }
 
-/** Takes a list of {file, isFolder}, and sends one file at a time. */
-export function submitFiles(uploads) {
-  reports.prepend(...uploads.map((upload) => {
-    const body = h("div", {}, muted("Running…"));
-    queue = queue.then(async () =>
-      fill(body, await judge(upload).catch((error) => problem(error.message))));
-    return section(code(upload.file.name), body);
-  }));
+/** Shows how far the upload is, and then for how long the server has been at it. */
+function progressIn(body) {
+  const [bar, text] = [h("progress"), muted("Reading…")];
+  fill(body, bar, " ", text);
+  let clock;
+  return (share) => {
+    if (share < 1) {
+      bar.value = share;
+      fill(text, `Uploading, ${Math.floor(100 * share)}%`);
+    } else if (!clock) {
+      const start = Date.now();
+      bar.removeAttribute("value");
+      fill(text, "Judging…");
+      clock = setInterval(() => body.contains(text)
+        ? fill(text, `Judging, for ${Math.round((Date.now() - start) / 1000)} s`)
+        : clearInterval(clock), 1000);
+    }
+  };
+}
+
+async function judge(given, body) {
+  if (denied("Submit")) throw new Error(denied("Submit"));
+  const onProgress = progressIn(body);
+  const { maxUploadBytes, maxUploadFiles } = await call("GetLimits");
+  const files = await unpacked(given, (sizes) => {
+    const bytes = sizes.reduce((sum, size) => sum + size, 0);
+    if (sizes.length === 0) throw new Error("found no files in it");
+    if (bytes <= maxUploadBytes && sizes.length <= maxUploadFiles) return;
+    throw new Error(`found ${plural(sizes.length, "file")} of ${gibibytes(bytes)}; the dashboard ` +
+      `takes ${maxUploadFiles} files of ${gibibytes(maxUploadBytes)} at most. Run \`${command("submit", "PATH")}\`.`);
+  });
+  const { tests } = await upload(files, onProgress);
+  return tests.map((test) => report(test, tests.length === 1));
+}
+
+/** Takes what files.js gives for one drop. Its files go together, after those of earlier drops. */
+export function submitFiles(pending) {
+  const [title, body] = [code(""), h("div", {}, muted("Waiting…"))];
+  reports.prepend(section(title, body));
+  const named = Promise.resolve(pending).then((files) => {
+    const names = [...new Set(files.map(({ path }) => path.split("/")[0]))];
+    fill(title, names.slice(0, 4).join(", "), names.length > 4 && ` and ${names.length - 4} more`);
+    return files;
+  });
+  queue = queue.then(async () => fill(body,
+    await named.then((files) => judge(files, body)).catch((error) => problem(error.message))));
 }
 
 export async function submitPage() {
@@ -83,7 +122,7 @@ export async function submitPage() {
   const chooser = h("input", {
     type: "file", multiple: true, class: "unseen", disabled: !!refusal,
     onchange() {
-      submitFiles([...chooser.files].map((file) => ({ file })));
+      submitFiles([...chooser.files].map((blob) => ({ path: blob.name, blob })));
       chooser.value = "";
     },
   });
@@ -91,13 +130,14 @@ export async function submitPage() {
   const content = [
     h("div", { class: "dropzone" },
       h("h1", {}, "Is it rounding, known or new?"),
-      h("p", {}, "Drop a file on any page. It runs on this server's backends, and each failure " +
-        "is shrunk and filed."),
+      h("p", {}, "Drop a model with its tensors, a folder or a zip on any page. It runs on this " +
+        "server's backends, and each failure is shrunk and filed."),
       h("label", { class: "button primary", "aria-disabled": refusal && "true" },
         "Choose files", chooser),
       refusal && h("p", {}, `You cannot submit files: ${refusal}.`),
       h("p", { class: "muted" }, "An ONNX model, binary or text, or an opdiff, ONNX Runtime Web, " +
-        `TFLite, TOSA or CANN test in JSON. Up to ${mebibytes(maxUploadBytes)}.`)),
+        `TFLite, TOSA or CANN test. Up to ${gibibytes(maxUploadBytes)}. From a terminal: `,
+      code(command("submit", "PATH")))),
     reports,
   ];
   return { content };

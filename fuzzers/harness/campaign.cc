@@ -260,13 +260,16 @@ void Campaign::QueueFailures(const Trial& trial) {
     return;
   }
   // Backends of one family that fail alike have one defect.
-  std::set<std::pair<std::string, Verdict>> handled;
+  std::map<std::pair<std::string, Verdict>, std::vector<size_t>> failing;
   for (size_t b = 0; b < backends_.size(); ++b) {
     const Opinion& opinion = trial.opinions[b];
     const Verdict verdict = opinion.judgement.verdict;
-    if (IsNotable(verdict) && handled.emplace(opinion.backend.family, verdict).second) {
-      triager_.Add(trial.oracle, opinion.judgement, *backends_[b]);
-    }
+    if (IsNotable(verdict)) failing[{opinion.backend.family, verdict}].push_back(b);
+  }
+  for (const auto& [kind, places] : failing) {
+    std::vector<std::string> alike;
+    for (size_t k = 1; k < places.size(); ++k) alike.push_back(backends_[places[k]]->info().name);
+    triager_.Add(trial.oracle, trial.opinions[places[0]].judgement, *backends_[places[0]], alike);
   }
 }
 
@@ -325,6 +328,7 @@ void Campaign::KnowFeatures(const v1::Case& stored) {
 v1::ReportRequest Campaign::TakeReport() {
   v1::ReportRequest report = tallies_.Take();
   for (const auto& [id, count] : triager_.TakeHits()) (*report.mutable_hits())[id] = count;
+  for (v1::Blame& blame : triager_.TakeBlames()) *report.add_blames() = std::move(blame);
   for (const std::string& id : triager_.TakeMetByModels()) report.add_met_by_models(id);
   return report;
 }

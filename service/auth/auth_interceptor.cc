@@ -130,6 +130,10 @@ std::unique_ptr<hooks::ServerInterceptorFactoryInterface> CallTracker(
   return std::make_unique<Tracker>(access);
 }
 
+ScopedCaller::ScopedCaller(const Caller& caller) { current_caller = caller; }
+
+ScopedCaller::~ScopedCaller() { current_caller = {}; }
+
 const std::string& CallingTeam() { return current_caller.team; }
 
 bool CallerIsRestricted() {

@@ -23,6 +23,15 @@ std::shared_ptr<grpc::ServerCredentials> GuardedPort(const std::shared_ptr<Acces
 std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> CallTracker(
     const std::shared_ptr<Access>& access);
 
+// Makes this thread's work that of a caller who has come by another way than gRPC, while it lives.
+class ScopedCaller {
+ public:
+  explicit ScopedCaller(const Caller& caller);
+  ScopedCaller(const ScopedCaller&) = delete;
+  ScopedCaller& operator=(const ScopedCaller&) = delete;
+  ~ScopedCaller();
+};
+
 // The team whose call this thread is handling, if the call has a token.
 const std::string& CallingTeam();
 

@@ -35,7 +35,7 @@ constexpr Rule kRules[] = {
     {"/opdiff.v1.Campaigns/Lease", Role::kSubmit},
     {"/opdiff.v1.Campaigns/RenewLease", Role::kSubmit},
     {"/opdiff.v1.Campaigns/Report", Role::kSubmit},
-    {"/opdiff.v1.Campaigns/UpdateCampaign", Role::kAdmin},
+    {"/opdiff.v1.Campaigns/UpdateCampaign", Role::kSubmit},
 
     {"/opdiff.v1.Triage/ListFindings", Role::kRead},
     {"/opdiff.v1.Triage/GetFinding", Role::kRead},

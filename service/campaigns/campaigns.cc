@@ -1,7 +1,9 @@
 #include "service/campaigns/campaigns.h"
 
 #include "fuzzers/generate/settings.h"
+#include "service/auth/auth_interceptor.h"
 #include "service/campaigns/corpus_store.h"
+#include "service/campaigns/reasons.h"
 #include "service/campaigns/samples.h"
 #include "service/storage/state.h"
 
@@ -74,6 +76,20 @@ absl::Status ReadWorkers(Database& db, int64_t now, v1::Campaign& campaign) {
   return absl::OkStatus();
 }
 
+void NoteEnd(bool by_hand, v1::Campaign& campaign) {
+  const v1::CampaignSettings& settings = campaign.settings();
+  if (by_hand) {
+    campaign.set_reason("someone has finished it");
+  } else if (settings.max_cases() > 0 && campaign.counters().cases() >= settings.max_cases()) {
+    campaign.set_reason("it has reached its limit of cases");
+  } else if (settings.reserved()) {
+    campaign.set_reason("its `opdiff fuzz` has ended");
+  } else {
+    campaign.set_reason("it has reached its time limit");
+    campaign.set_seconds(settings.max_seconds());
+  }
+}
+
 // All but its lists of findings.
 absl::StatusOr<v1::Campaign> Describe(Database& db, const CampaignRow& row, int64_t now) {
   v1::Campaign campaign;
@@ -83,13 +99,20 @@ absl::StatusOr<v1::Campaign> Describe(Database& db, const CampaignRow& row, int6
   ABSL_ASSIGN_OR_RETURN(const v1::Sample totals, LatestSample(db, row.id));
   *campaign.mutable_counters() = totals.counters();
   campaign.set_findings(totals.findings());
-  ABSL_ASSIGN_OR_RETURN(const auto rest,
-                        db.Query("SELECT started, entries FROM campaigns "
-                                 "JOIN corpora ON corpora.id = corpus WHERE campaigns.id = ?",
-                                 {row.id}));
+  ABSL_ASSIGN_OR_RETURN(const auto rest, db.Query(R"sql(
+      SELECT started, entries, team, state,
+        seconds + max(ifnull(iif(?1, ?2, reported_ms / 1000) - since, 0), 0)
+      FROM campaigns JOIN corpora ON corpora.id = corpus WHERE campaigns.id = ?3)sql",
+                                                  {row.state == "finished" ? 0 : 1, now, row.id}));
   campaign.set_started(rest[0].Int(0));
   campaign.set_corpus_entries(rest[0].Int(1));
+  campaign.set_team(rest[0].Text(2));
+  campaign.set_seconds(rest[0].Int(4));
   ABSL_RETURN_IF_ERROR(ReadWorkers(db, now, campaign));
+  if (row.state == "finished") NoteEnd(rest[0].Text(3) == "finished", campaign);
+  if (row.state == "running" && !row.settings.reserved()) {
+    ABSL_ASSIGN_OR_RETURN(*campaign.mutable_reason(), WhyWaiting(db, campaign, now));
+  }
   return campaign;
 }
 
@@ -106,9 +129,10 @@ absl::StatusOr<int64_t> CreateCampaign(Database& db, const v1::CreateCampaignReq
       const auto rows,
       db.Query(
           "INSERT INTO campaigns (started, settings, reserved, max_cases, max_seconds, corpus, "
-          "reported_ms, sample_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1000 * ?1, ?7) RETURNING id",
+          "reported_ms, sample_ms, team) VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1000 * ?1, ?7, ?8) "
+          "RETURNING id",
           {now, ToColumn(settings), settings.reserved() ? 1 : 0, settings.max_cases(),
-           settings.max_seconds(), corpus, kFirstSampleMilliseconds}));
+           settings.max_seconds(), corpus, kFirstSampleMilliseconds, CallingTeam()}));
   return rows[0].Int(0);
 }
 
@@ -155,6 +179,12 @@ absl::Status SetCampaignState(Database& db, int64_t id, std::string_view state, 
     return Invalid("the state is '", state, "'; expected running, paused or finished");
   }
   ABSL_ASSIGN_OR_RETURN(const CampaignRow row, ReadCampaignRow(db, id, now));
+  ABSL_ASSIGN_OR_RETURN(const auto team, db.Query("SELECT team FROM campaigns WHERE id = ?", {id}));
+  if (CallerIsRestricted() && team[0].Text(0) != CallingTeam()) {
+    return absl::PermissionDeniedError(absl::StrCat("team ", CallingTeam(),
+                                                    " has not created campaign ", id,
+                                                    ", so changing it needs the role admin"));
+  }
   if (row.state == state) return absl::OkStatus();
   if (row.state == "finished" || row.settings.reserved()) {
     return absl::FailedPreconditionError(absl::StrCat(

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "service/campaigns/campaigns.h"
 #include "service/campaigns/corpus_store.h"
+#include "service/campaigns/reasons.h"
 #include "service/campaigns/samples.h"
 #include "service/storage/state.h"
 
@@ -88,13 +89,13 @@ absl::Status AssignDuties(Database& db, const CampaignRow& campaign, const Backe
 absl::Status Grant(Database& db, const CampaignRow& campaign, const v1::LeaseRequest& request,
                    absl::Time time, v1::Slice& slice) {
   const int64_t now = absl::ToUnixSeconds(time);
-  // The sample marks where idleness ended, which would otherwise pass for a slow start.
   ABSL_ASSIGN_OR_RETURN(
       const auto rows,
-      db.Query(
-          "UPDATE campaigns SET slices = slices + 1, since = ifnull(since, ?), reported_ms = ? "
-          "WHERE id = ? RETURNING slices",
-          {now, absl::ToUnixMillis(time), campaign.id}));
+      db.Query("UPDATE campaigns SET slices = slices + 1, since = ifnull(since, ?) "
+               "WHERE id = ? RETURNING slices",
+               {now, campaign.id}));
+  // The sample marks where idleness ended, which would otherwise pass for a slow start.
+  ABSL_RETURN_IF_ERROR(NoteContact(db, campaign.id, absl::ToUnixMillis(time)));
   ABSL_RETURN_IF_ERROR(KeepSample(db, campaign.id));
   slice.set_campaign_id(campaign.id);
   slice.set_number(rows[0].Int(0));
@@ -143,6 +144,8 @@ absl::Status Lease(Database& db, const v1::LeaseRequest& request, absl::Time tim
   const int64_t now = absl::ToUnixSeconds(time);
   ABSL_RETURN_IF_ERROR(db.Execute("UPDATE workers SET expires = 0 WHERE name = ? AND expires > 0",
                                   {request.worker()}));
+  ABSL_RETURN_IF_ERROR(BackendsColumn(request.backends()).status());
+  ABSL_RETURN_IF_ERROR(NoteOffer(db, request, now));
   ABSL_ASSIGN_OR_RETURN(std::vector<CampaignRow> campaigns, Candidates(db, request, now));
   response.set_finished(campaigns.empty());
   std::erase_if(campaigns, [](const CampaignRow& one) { return one.state != "running"; });
@@ -168,7 +171,10 @@ absl::Status RenewLease(Database& db, const v1::RenewLeaseRequest& request, int6
                                  {now, request.backends_size(), column, request.end() ? 1 : 0,
                                   kLeaseSeconds, campaign.id, request.slice()}));
   response.set_stop(rows.empty() || rows[0].Int(0) == 0 || campaign.state != "running");
-  return absl::OkStatus();
+  if (response.stop()) return absl::OkStatus();
+  // While its fuzzer shrinks or waits for a backend, the samples then show no progress.
+  ABSL_RETURN_IF_ERROR(NoteContact(db, campaign.id, 1000 * now));
+  return KeepSample(db, campaign.id);
 }
 
 }  // namespace opdiff

@@ -96,6 +96,11 @@ absl::Status CheckReport(const v1::ReportRequest& report) {
     fields.Count("tallies.unsupported", tally.unsupported(), tally.cases());
     fields.Count("tallies.failing", tally.failing(), tally.cases());
   }
+  for (const v1::Blame& blame : report.blames()) {
+    fields.Op("blames.op", blame.op());
+    fields.Text("blames.backend", blame.backend());
+    fields.Count("blames.cases", blame.cases());
+  }
   for (const auto& [id, count] : report.hits()) fields.Count("hits", count);
   int64_t recipe_elements = 0;
   for (const v1::Failure& failure : report.failures()) {

@@ -3,6 +3,7 @@
 #include "service/auth/auth_interceptor.h"
 #include "service/campaigns/report_checks.h"
 #include "service/campaigns/samples.h"
+#include "service/findings/blames.h"
 #include "service/findings/filing.h"
 #include "service/findings/ranking.h"
 #include "service/findings/recheck.h"
@@ -11,15 +12,15 @@
 namespace opdiff {
 namespace {
 
-absl::Status AddCounters(Database& db, const v1::ReportRequest& report, absl::Time time) {
+absl::Status AddCounters(Database& db, const v1::ReportRequest& report) {
   const v1::Counters& counters = report.counters();
   ABSL_ASSIGN_OR_RETURN(
       const auto updated,
       db.Query("UPDATE campaigns SET cases = cases + ?, output_elements = output_elements + ?, "
-               "decisive_elements = decisive_elements + ?, coverage = max(coverage, ?), "
-               "reported_ms = ? WHERE id = ? RETURNING id",
+               "decisive_elements = decisive_elements + ?, coverage = max(coverage, ?) "
+               "WHERE id = ? RETURNING id",
                {counters.cases(), counters.output_elements(), counters.decisive_elements(),
-                counters.coverage(), absl::ToUnixMillis(time), report.campaign_id()}));
+                counters.coverage(), report.campaign_id()}));
   if (updated.empty()) {
     return absl::NotFoundError(absl::StrCat("there is no campaign ", report.campaign_id()));
   }
@@ -52,8 +53,10 @@ absl::Status AddFindings(Database& db, const v1::ReportRequest& report, int64_t 
   for (const v1::Failure& failure : report.failures()) {
     ABSL_ASSIGN_OR_RETURN(const Filed filed, FileFailure(db, failure, now));
     ABSL_RETURN_IF_ERROR(link(filed.id, filed.is_new));
+    ABSL_RETURN_IF_ERROR(BlameOperators(db, filed.id, failure.finding()));
     response.add_finding_ids(filed.id);
   }
+  for (const v1::Blame& blame : report.blames()) ABSL_RETURN_IF_ERROR(AddBlame(db, blame));
   // A device's provisional finding may have been merged away since the fuzzer learnt of it.
   const auto unless_gone = [](const absl::Status& status) {
     return absl::IsNotFound(status) ? absl::OkStatus() : status;
@@ -96,7 +99,8 @@ absl::Status RecordReport(Database& db, const v1::ReportRequest& report, absl::T
         absl::StrCat("report ", report.sequence(), " comes after report ", last[0].Int(0)));
   }
   const int64_t now = absl::ToUnixSeconds(time);
-  ABSL_RETURN_IF_ERROR(AddCounters(db, report, time));
+  ABSL_RETURN_IF_ERROR(NoteContact(db, report.campaign_id(), absl::ToUnixMillis(time)));
+  ABSL_RETURN_IF_ERROR(AddCounters(db, report));
   ABSL_RETURN_IF_ERROR(AddFindings(db, report, now, response));
   ABSL_RETURN_IF_ERROR(KeepSample(db, report.campaign_id()));
   if (report.reporter().empty()) return absl::OkStatus();

@@ -8,6 +8,12 @@ namespace opdiff {
 
 inline constexpr int64_t kFirstSampleMilliseconds = 2000;
 inline constexpr int kMaxSamples = 720;
+// A worker renews its lease three times in this time, whatever its fuzzer does.
+inline constexpr int64_t kGapMilliseconds = 6000;
+
+// Call this when a worker of the campaign is heard from, before its counts are added. After a
+// silence, it stores a sample at each end of that.
+absl::Status NoteContact(Database& db, int64_t campaign, int64_t now_ms);
 
 // The campaign's totals as of its last report.
 absl::StatusOr<v1::Sample> LatestSample(Database& db, int64_t campaign);

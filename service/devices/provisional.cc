@@ -68,7 +68,7 @@ absl::Status Merge(Database& db, const std::string& from, const std::string& to,
         {to, from}));
     return AddEvent(db, from, "duplicate", absl::StrCat("of ", to, ", as follow-ups showed"), now);
   }
-  for (const char* table : {"explanations", "history", "versions", "examples"}) {
+  for (const char* table : {"explanations", "history", "versions", "examples", "blames"}) {
     ABSL_RETURN_IF_ERROR(
         db.Execute(absl::StrCat("DELETE FROM ", table, " WHERE finding = ?"), {from}));
   }

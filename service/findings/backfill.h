@@ -5,7 +5,7 @@
 
 namespace opdiff {
 
-// Ranks and groups every finding, and cuts its title to the length of today's.
+// Ranks, groups and blames every finding, and cuts its title to the length of today's.
 absl::Status BackfillVersion2(Database& db);
 
 }  // namespace opdiff

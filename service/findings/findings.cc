@@ -225,24 +225,11 @@ absl::Status GetFinding(Database& db, const std::string& prefix, v1::GetFindingR
                      absl::StrCat(" WHERE group_id = ? AND id != ? ORDER BY kind, ", kBySeverity),
                      {response.finding().group(), id}));
   response.mutable_group_members()->Add(members.begin(), members.end());
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Finding> duplicates,
+                        SelectFindings(db, " WHERE duplicate_of = ? ORDER BY hits DESC, id", {id}));
+  response.mutable_duplicates()->Add(duplicates.begin(), duplicates.end());
   ABSL_RETURN_IF_ERROR(ReadHistory(db, id, response));
   return ReadVersions(db, id, response);
-}
-
-absl::Status GetMatrix(Database& db, v1::GetMatrixResponse& response) {
-  ABSL_ASSIGN_OR_RETURN(
-      const auto rows,
-      db.Query(
-          "SELECT op, backend, cases, unsupported, failing FROM tallies ORDER BY op, backend"));
-  for (const Database::Row& row : rows) {
-    v1::Tally& tally = *response.add_tallies();
-    tally.set_op(row.Text(0));
-    tally.set_backend(row.Text(1));
-    tally.set_cases(row.Int(2));
-    tally.set_unsupported(row.Int(3));
-    tally.set_failing(row.Int(4));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace opdiff

@@ -42,6 +42,4 @@ absl::Status CountFindings(Database& db, v1::CountFindingsResponse& response);
 // Fills in every field but `expected`, which service/findings/expected.h adds.
 absl::Status GetFinding(Database& db, const std::string& prefix, v1::GetFindingResponse& response);
 
-absl::Status GetMatrix(Database& db, v1::GetMatrixResponse& response);
-
 }  // namespace opdiff

@@ -112,6 +112,16 @@ absl::StatusOr<std::string> NewOriginal(Database& db, const v1::Finding& finding
                  original == finding.id() ? "itself" : original + ", which is a duplicate of it");
 }
 
+// Adds hits to `original`, which may be empty, and to whatever that is a duplicate of.
+absl::Status PassHitsOn(Database& db, const std::string& original, int64_t hits) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> chain, DuplicateChain(db, original));
+  for (const std::string& id : chain) {
+    ABSL_RETURN_IF_ERROR(
+        db.Execute("UPDATE findings SET hits = hits + ? WHERE id = ?", {hits, id}));
+  }
+  return absl::OkStatus();
+}
+
 // Stores a person's severity, or removes it for "auto". Returns the note for the history, which is
 // empty if nothing changed.
 absl::StatusOr<std::string> ChooseSeverity(Database& db, const v1::Finding& finding,
@@ -156,19 +166,32 @@ absl::Status UpdateFinding(Database& db, const v1::UpdateFindingRequest& request
   const std::string_view given_original = absl::StripAsciiWhitespace(request.duplicate_of());
   ABSL_RETURN_IF_ERROR(CheckUpdate(request.status(), note, given_link));
   if (request.status().empty() && note.empty() && given_link.empty() && given_original.empty() &&
-      request.severity().empty()) {
+      request.severity().empty() && !request.remove_upstream_link()) {
     return Invalid("nothing to change; expected a status, a severity or a note");
   }
   ABSL_ASSIGN_OR_RETURN(const v1::Finding before, ReadFinding(db, request.id()));
   const std::string& id = before.id();
+  if (!request.expected_status().empty() && request.expected_status() != before.status()) {
+    return absl::AbortedError(
+        absl::StrCat("the status has become '", before.status(), "' in the meantime"));
+  }
+  if (request.remove_upstream_link() && !given_link.empty()) {
+    return Invalid("found a link and the wish to remove it; expected one of them");
+  }
   const std::string& status = request.status().empty() ? before.status() : request.status();
   // The link outlasts the status: it is wanted again if the finding regresses.
-  const std::string_view link = given_link.empty() ? before.upstream_link() : given_link;
+  const std::string_view link =
+      given_link.empty() && !request.remove_upstream_link() ? before.upstream_link() : given_link;
   if (status == "known" && link.empty()) {
-    return Invalid("the status 'known' needs a link to the upstream report");
+    return Invalid("the status 'known' needs a link to the upstream report",
+                   request.remove_upstream_link() ? "; choose another status to remove it" : "");
   }
   ABSL_ASSIGN_OR_RETURN(const std::string original,
                         NewOriginal(db, before, status, given_original));
+  if (original != before.duplicate_of()) {
+    ABSL_RETURN_IF_ERROR(PassHitsOn(db, before.duplicate_of(), -before.hits()));
+    ABSL_RETURN_IF_ERROR(PassHitsOn(db, original, before.hits()));
+  }
   ABSL_RETURN_IF_ERROR(
       db.Execute("UPDATE findings SET status = ?, upstream_link = ?, duplicate_of = nullif(?, '') "
                  "WHERE id = ?",
@@ -179,7 +202,10 @@ absl::Status UpdateFinding(Database& db, const v1::UpdateFindingRequest& request
 
   std::vector<std::string> notes;
   if (!severity.empty()) notes.push_back(severity);
-  if (link != before.upstream_link()) notes.push_back(absl::StrCat("upstream: ", link));
+  if (link != before.upstream_link()) {
+    notes.push_back(link.empty() ? "upstream link removed, was " + before.upstream_link()
+                                 : absl::StrCat("upstream: ", link));
+  }
   if (!original.empty() && original != before.duplicate_of()) notes.push_back("of " + original);
   if (!note.empty()) notes.emplace_back(note);
   if (status != before.status() || !notes.empty()) {

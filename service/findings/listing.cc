@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "checker/verdict.h"
+#include "ops/operator.h"
 #include "service/findings/findings.h"
 #include "service/findings/severity.h"
 
@@ -14,6 +15,7 @@ namespace opdiff {
 namespace {
 
 constexpr size_t kMaxSearchWords = 100;
+constexpr char kClosed[] = "('fixed', 'duplicate', 'not_a_bug')";
 
 // A WHERE clause. Its parameters point into the request.
 struct Filter {
@@ -71,6 +73,36 @@ absl::Status FilterByRank(Database& db, const v1::ListFindingsRequest& request, 
   return absl::OkStatus();
 }
 
+// A name that is some operator's selects that one alone, and any other those that hold it.
+absl::Status FilterByOperator(Database& db, const v1::ListFindingsRequest& request,
+                              Filter& filter) {
+  if (request.blamed_op().empty() != request.blamed_backend().empty()) {
+    return Invalid("a cell of the matrix needs both an operator and a backend");
+  }
+  if (!request.blamed_op().empty()) {
+    filter.Add("id IN (SELECT finding FROM blames WHERE op = ? AND blames.backend = ?)",
+               request.blamed_op());
+    filter.parameters.emplace_back(request.blamed_backend());
+  }
+  const std::string_view name = absl::StripAsciiWhitespace(request.op());
+  if (name.empty()) return absl::OkStatus();
+  constexpr char kExact[] =
+      "instr(replace(lower(ops), '.', char(10)), char(10) || replace(lower(?), '.', char(10)) || "
+      "char(10))";
+  const auto named = [&](const Operator& op) { return absl::EqualsIgnoreCase(op.name, name); };
+  ABSL_ASSIGN_OR_RETURN(
+      const auto stored,
+      db.Query(absl::StrCat("SELECT 1 FROM findings WHERE ", kExact, " LIMIT 1"), {name}));
+  const bool whole = !stored.empty() || std::ranges::any_of(Operators(), named);
+  filter.Add(whole ? kExact : "instr(lower(ops), lower(?))", name);
+  return absl::OkStatus();
+}
+
+// SQL for a text in lower case and in one spelling.
+std::string Folded(std::string_view sql) {
+  return absl::StrCat("replace(replace(lower(", sql, "), 'imiz', 'imis'), 'ializ', 'ialis')");
+}
+
 absl::StatusOr<Filter> FilterOf(Database& db, const v1::ListFindingsRequest& request) {
   Filter filter;
   if (request.campaign_id() != 0) {
@@ -85,13 +117,14 @@ absl::StatusOr<Filter> FilterOf(Database& db, const v1::ListFindingsRequest& req
     }
     filter.Add("verdict = ?", Name(static_cast<Verdict>(request.verdict())));
   }
-  if (!request.status().empty()) {
+  if (request.status() == "open") {
+    filter.Add(absl::StrCat("(status IN ", kClosed, ") = ?"), 0);
+  } else if (!request.status().empty()) {
     ABSL_RETURN_IF_ERROR(CheckStatus(request.status()));
     filter.Add("status = ?", request.status());
   }
-  if (!request.op().empty()) {
-    filter.Add("instr(lower(ops), char(10) || lower(?) || char(10))", request.op());
-  }
+  if (request.needs_optimizer()) filter.Add("needs_optimizer = ?", 1);
+  ABSL_RETURN_IF_ERROR(FilterByOperator(db, request, filter));
   const std::vector<std::string_view> words =
       absl::StrSplit(request.search(), absl::ByAsciiWhitespace(), absl::SkipEmpty());
   if (words.size() > kMaxSearchWords) {
@@ -99,7 +132,9 @@ absl::StatusOr<Filter> FilterOf(Database& db, const v1::ListFindingsRequest& req
   }
   // Unlike LIKE, instr gives no character a meaning.
   for (const std::string_view word : words) {
-    filter.Add("instr(lower(id || ' ' || title || ops), lower(?))", word);
+    filter.Add(absl::StrCat("instr(", Folded("concat_ws(' ', id, title, ops, verdict, keywords)"),
+                            ", ", Folded("?"), ")"),
+               word);
   }
   return filter;
 }
@@ -108,8 +143,9 @@ absl::StatusOr<Filter> FilterOf(Database& db, const v1::ListFindingsRequest& req
 void KeepFirstOfGroups(Filter& filter) {
   filter.sql += absl::StrCat(
       " AND rowid NOT IN (SELECT member FROM (SELECT rowid AS member, row_number() OVER ("
-      "PARTITION BY group_id, kind ORDER BY status IN ('fixed', 'duplicate', 'not_a_bug'), ",
-      kBySeverity, ") AS place FROM findings INDEXED BY findings_by_group_id", filter.sql,
+      "PARTITION BY group_id, kind ORDER BY status IN ",
+      kClosed, ", ", kBySeverity, ") AS place FROM findings INDEXED BY findings_by_group_id",
+      filter.sql,
       " AND group_id IN (SELECT cause_group FROM findings WHERE cause_group != id)) "
       "WHERE place > 1)");
   const std::vector<Database::Value> again = filter.parameters;
@@ -153,6 +189,10 @@ absl::Status ListFindings(Database& db, const v1::ListFindingsRequest& request,
   ABSL_ASSIGN_OR_RETURN(
       std::vector<v1::Finding> page,
       SelectFindings(db, absl::StrCat(filter.sql, order, " LIMIT ? OFFSET ?"), filter.parameters));
+  ABSL_ASSIGN_OR_RETURN(const auto blames,
+                        db.Query("SELECT finding, cases FROM blames WHERE op = ? AND backend = ?",
+                                 {request.blamed_op(), request.blamed_backend()}));
+  for (const Database::Row& row : blames) (*response.mutable_blamed())[row.Text(0)] = row.Int(1);
   for (v1::Finding& finding : page) *response.add_findings() = std::move(finding);
   ABSL_ASSIGN_OR_RETURN(
       const auto backends,

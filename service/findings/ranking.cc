@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "service/findings/declared_limit.h"
 #include "service/findings/findings.h"
 #include "service/findings/lifecycle.h"
@@ -14,6 +15,23 @@ namespace {
 
 // A weight is stored as an integer, which this keeps exact enough for an error of float64.
 constexpr double kWeightScale = 1e17;
+
+bool NeedsOptimizer(const v1::Finding& finding) {
+  const std::string& level = finding.explanation().optimization();
+  return !level.empty() && level != "none";
+}
+
+// What is true of it though its title may lack the room, or use another word.
+std::string Keywords(const v1::Finding& finding) {
+  const v1::Explanation& why = finding.explanation();
+  return absl::StrJoin(
+      std::initializer_list<std::string_view>{
+          absl::StrJoin(why.passes(), " "), absl::StrJoin(why.conditions(), " "),
+          InWords(why.memory_fault()), finding.verdict() == v1::VERDICT_TIMEOUT ? "hangs" : "",
+          why.failed_runs() < why.runs() ? "flaky" : "",
+          NeedsOptimizer(finding) ? "optimisers optimisations optimised" : ""},
+      " ");
+}
 
 }  // namespace
 
@@ -31,10 +49,10 @@ absl::Status Rank(Database& db, const std::string& id) {
   const Assessment assessment = Assess(finding);
   return db.Execute(
       "UPDATE findings SET kind = ?, computed_severity = ?, severity_reason = ?, weight = ?, "
-      "regressed_in = ?, fixed_in = ? WHERE id = ?",
+      "regressed_in = ?, fixed_in = ?, needs_optimizer = ?, keywords = ? WHERE id = ?",
       {static_cast<int64_t>(kind), static_cast<int64_t>(assessment.severity), assessment.reason,
        int64_t{std::llround(assessment.weight * kWeightScale)}, versions.regressed_in,
-       versions.fixed_in, finding.id()});
+       versions.fixed_in, NeedsOptimizer(finding) ? 1 : 0, Keywords(finding), finding.id()});
 }
 
 absl::Status MarkMetByModel(Database& db, const std::string& id) {

@@ -30,8 +30,14 @@ class CampaignsService final : public v1::Campaigns::Service {
     return ToGrpc(state_.Read([&](Database& db) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(*response->mutable_campaign(),
                             opdiff::GetCampaign(db, request->id(), state_.Now()));
-      return request->with_samples() ? ReadSamples(db, request->id(), *response->mutable_samples())
-                                     : absl::OkStatus();
+      if (!request->with_samples()) return absl::OkStatus();
+      ABSL_RETURN_IF_ERROR(ReadSamples(db, request->id(), *response->mutable_samples()));
+      const int64_t now_ms = absl::ToUnixMillis(state_.Clock());
+      const std::string& state = response->campaign().state();
+      const bool silent = now_ms - response->samples().rbegin()->time_ms() > kGapMilliseconds;
+      if (state == "paused" || (state == "running" && silent))
+        response->set_silent_until_ms(now_ms);
+      return absl::OkStatus();
     }));
   }
 

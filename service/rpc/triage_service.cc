@@ -1,6 +1,7 @@
 // The gRPC service `Triage`, which lists, updates, rechecks and exports findings.
 #include "opdiff/v1/triage.grpc.pb.h"
 #include "service/export/export.h"
+#include "service/findings/blames.h"
 #include "service/findings/bulk_update.h"
 #include "service/findings/case_data.h"
 #include "service/findings/expected.h"

@@ -264,6 +264,38 @@ constexpr char kVersion2[] = R"sql(
   -- The most severe is posted first, so those after `webhook.delivered` are marked one by one.
   ALTER TABLE announcements ADD COLUMN posted INTEGER NOT NULL DEFAULT 0;
   CREATE INDEX announcements_waiting ON announcements (id) WHERE NOT posted;
+
+  -- These two are computed by service/findings/ranking.h too. The second holds words to search for.
+  ALTER TABLE findings ADD COLUMN needs_optimizer INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE findings ADD COLUMN keywords TEXT NOT NULL DEFAULT '';
+
+  -- A finding's hits include those that its duplicates had when they were marked.
+  CREATE TEMPORARY TABLE gained AS
+    WITH RECURSIVE passed (id, hits) AS (
+      SELECT duplicate_of, hits FROM findings WHERE duplicate_of NOT NULL
+      UNION ALL SELECT duplicate_of, passed.hits FROM passed JOIN findings USING (id)
+      WHERE duplicate_of NOT NULL)
+    SELECT id, sum(hits) AS hits FROM passed GROUP BY id;
+  UPDATE findings SET hits = findings.hits + gained.hits FROM gained WHERE gained.id = findings.id;
+  DROP TABLE gained;
+
+  CREATE TABLE blames (
+    op TEXT NOT NULL,
+    backend TEXT NOT NULL,
+    finding TEXT NOT NULL REFERENCES findings,
+    cases INTEGER NOT NULL,
+    PRIMARY KEY (op, backend, finding)
+  ) STRICT, WITHOUT ROWID;
+
+  ALTER TABLE campaigns ADD COLUMN team TEXT NOT NULL DEFAULT '';
+  ALTER TABLE samples ADD COLUMN after_gap INTEGER NOT NULL DEFAULT 0;
+
+  -- What each worker had when it last asked for a lease.
+  CREATE TABLE offers (
+    worker TEXT PRIMARY KEY,
+    backends TEXT NOT NULL,     -- Each name before a line feed.
+    contact INTEGER NOT NULL
+  ) STRICT;
 )sql";
 
 }  // namespace

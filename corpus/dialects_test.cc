@@ -38,7 +38,7 @@ TEST(Seeds, TheReferenceAcceptsThemAndTheirRecordedOutputs) {
     const LoadedFile file = LoadPath(path);
     ASSERT_TRUE(file.status.ok()) << path << file.status;
     dialects.insert(file.dialect);
-    for (const auto& [name, c] : file.cases) {
+    for (const auto& [name, c, drawn] : file.cases) {
       SCOPED_TRACE(absl::StrCat(path, ": ", name));
       ASSERT_TRUE(c.ok()) << c.status();
       EXPECT_EQ(Refusal(*c), "");

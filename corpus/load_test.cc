@@ -80,7 +80,7 @@ TEST(LoadBytes, DamagedFilesGiveSoundCasesOrAReason) {
                    rng.Pick(kJunk));
       const LoadedFile file = LoadBytes(path, text);
       ASSERT_EQ(file.status.ok(), !file.cases.empty()) << text;
-      for (const auto& [name, c] : file.cases) {
+      for (const auto& [name, c, drawn] : file.cases) {
         ASSERT_TRUE(c.ok() ? CheckWiring(*c).ok() : !c.status().message().empty()) << text;
       }
     }

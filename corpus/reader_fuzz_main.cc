@@ -34,7 +34,7 @@ LoadOptions Small() { return {.max_elements = 1 << 14}; }
 
 void CheckSound(const LoadedFile& file) {
   CHECK_EQ(file.status.ok(), !file.cases.empty());
-  for (const auto& [name, c] : file.cases) {
+  for (const auto& [name, c, drawn] : file.cases) {
     CHECK(c.ok() ? CheckWiring(*c).ok() : !c.status().message().empty()) << name;
   }
   if (file.cases.empty() || !file.cases[0].value.ok()) return;

@@ -88,7 +88,7 @@ class Corpus {
     }
     (file.dialect == "cann" ? has_signatures_ : has_others_) = true;
     if (file.signature) Merge(*file.signature);
-    for (const auto& [name, c] : file.cases) {
+    for (const auto& [name, c, drawn] : file.cases) {
       const std::string place = absl::StrCat(path, name.empty() ? "" : ": ", name);
       if (c.ok()) {
         Take(*c, place, /*from_signature=*/file.signature.has_value());

@@ -25,6 +25,8 @@ class AdaptiveTimeout {
   // Whether so many cases can be expected back well within the timeout.
   bool Fits(size_t cases) const {
     const absl::MutexLock lock(mutex_);
+    // Until its speed is known, batches grow from a few cases.
+    if (cases > kFirstBatch * (answered_ + 1)) return false;
     return spent_ * cases * kBatchesPerTimeout <= timeout_ * answered_;
   }
 
@@ -37,6 +39,7 @@ class AdaptiveTimeout {
  private:
   // A batch may take this many times as long as the mean so far predicts.
   static constexpr int kMargin = 20;
+  static constexpr int kFirstBatch = 4;
   static constexpr int kBatchesPerTimeout = 4;
 
   const absl::Duration timeout_;

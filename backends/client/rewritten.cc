@@ -46,8 +46,10 @@ absl::Status CheckDeclaration(const onnx::ValueInfoProto& declared, const Tensor
     fits = !dim.has_dim_value() || dim.dim_value() < 0 || dim.dim_value() == computed.dims()[i];
   }
   if (fits) return absl::OkStatus();
-  return Invalid("an output is declared with another type or shape than it has: '", declared.name(),
-                 "' is ", ToString(computed.type()));
+  Dims dims;
+  for (const auto& dim : type.shape().dim()) dims.push_back(dim.has_dim_value() ? dim.dim_value() : -1);
+  const TensorType said = {DTypeFromOnnx(type.elem_type()).value_or(computed.dtype()), dims};
+  return Invalid("'", declared.name(), "' is ", ToString(computed.type()), ", declared ", ToString(said));
 }
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const onnx::ModelProto& original,
@@ -70,7 +72,7 @@ Outcome RunFeed(const onnx::ModelProto& original, const onnx::ModelProto& rewrit
   absl::StatusOr<Case> c = InPlaceOf(original, rewritten, std::move(inputs));
   Outcome outcome = ToOutcome(c.ok() ? Evaluate(original, rewritten, *c) : c.status());
   if (outcome.kind == Outcome::Kind::kRejected) {
-    outcome.detail.insert(0, "the rewritten model is invalid: ");
+    outcome.detail.insert(0, kInvalidRewrite);
   } else if (outcome.kind == Outcome::Kind::kUnsupported) {
     outcome.detail.insert(0, "opdiff cannot run the rewritten model: ");
   }

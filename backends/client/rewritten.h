@@ -7,6 +7,9 @@
 
 namespace opdiff {
 
+// How the detail of an invalid result begins.
+inline constexpr std::string_view kInvalidRewrite = "the rewritten model is invalid: ";
+
 // The outcome of `rewritten`, a serialized model, on each feed of `sent`. It is rejected if it is
 // invalid or has lost an output, and unsupported if it has what opdiff does not specify.
 Outcome RunRewritten(const v1::ModelCase& sent, const std::string& rewritten);

@@ -88,7 +88,7 @@ Tensor ResultFor(Case c, const std::vector<Tensor>& inputs) {
 std::vector<std::string> Results(const LoadedFile& file) {
   EXPECT_EQ(file.status.message(), "");
   std::vector<std::string> results;
-  for (const auto& [name, c] : file.cases) {
+  for (const auto& [name, c, drawn] : file.cases) {
     std::string& text = results.emplace_back();
     if (!c.ok()) {
       text = absl::StrCat(absl::IsUnimplemented(c.status()) ? "unsupported: " : "invalid: ",

@@ -24,7 +24,7 @@ bool DependsOnOptimiser(const v1::Finding& finding) {
 bool StatesLimit(std::string_view message) {
   static const LazyRE2 kInternal = {
       R"((?i)inference ?error|\b(?:type|shape) inference|\binternal\b|assert|\bcheck failed|panic)"
-      R"(|unreachable|\bbug\b|mismatch|invalid model|\bnull(?:ptr)? ?(?:pointer|$))"
+      R"(|unreachable|\bbug\b|mismatch|invalid model|model is invalid|\bnull(?:ptr)? ?(?:pointer|$))"
       R"(|\b(?:Index|Key|Attribute|Name|Type|Memory|ZeroDivision) ?Error\b)"};
   // The source of a condition that was checked, which a sentence for the user may follow.
   static const LazyRE2 kCondition = {R"((?s).* was (?:false|not true)\.)"};

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "backends/client/rewritten.h"
 #include "backends/names.h"
 #include "re2/re2.h"
 
@@ -92,6 +93,12 @@ Assessment AssessFatalFault(const v1::Finding& finding) {
   return {Severity::kHigh, absl::StrCat(what, " that needs ", unusual), 0};
 }
 
+Assessment AssessInvalidRewrite(const v1::Finding& finding) {
+  const std::string unusual = Unusual(finding.explanation());
+  if (unusual.empty()) return {Severity::kHigh, "an ordinary model is made invalid"};
+  return {Severity::kMedium, "a model with " + unusual + " is made invalid"};
+}
+
 Assessment AssessSymptom(const v1::Finding& finding) {
   switch (finding.verdict()) {
     case v1::VERDICT_MISMATCH:
@@ -104,6 +111,7 @@ Assessment AssessSymptom(const v1::Finding& finding) {
     case v1::VERDICT_DISPUTED:
       return {Severity::kLow, "the specification can be read either way"};
     default:
+      if (finding.detail().starts_with(kInvalidRewrite)) return AssessInvalidRewrite(finding);
       return {Severity::kLow, finding.declared_limit() ? "a refusal that states a limit"
                                                        : "a valid model is refused with an error"};
   }

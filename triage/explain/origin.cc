@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "backends/client/rewritten.h"
 #include "checker/compare.h"
 #include "onnx/shape_inference/implementation.h"
 #include "wire/messages.h"
@@ -86,6 +87,12 @@ std::optional<Tensor> Believed(const Oracle& oracle, const Inference& inference,
 }
 
 bool BackendAgrees(const Oracle& oracle, const Inference& inference, const Judgement& judgement) {
+  if (judgement.detail.starts_with(kInvalidRewrite)) {
+    return std::ranges::any_of(inference.dims, [&](const auto& value) {
+      return absl::StrContains(judgement.detail, absl::StrCat("'", value.first, "' is ")) &&
+             judgement.detail.ends_with(ToString(value.second));
+    });
+  }
   if (judgement.verdict == Verdict::kRejected) {
     return !inference.first_error.empty() &&
            absl::StrContains(judgement.detail, inference.first_error);
@@ -119,8 +126,9 @@ std::string FirstMistake(const Oracle& oracle, const Inference& inference) {
 }
 
 bool MayComeFromInference(const Case& c, const Judgement& judgement) {
-  if (judgement.verdict == Verdict::kRejected)
-    return absl::StrContains(judgement.detail, kErrorTag);
+  if (judgement.verdict == Verdict::kRejected) {
+    return absl::StrContains(judgement.detail, kErrorTag) || judgement.detail.starts_with(kInvalidRewrite);
+  }
   return judgement.verdict == Verdict::kMismatch &&
          (judgement.symptom == Symptom::kShape || std::ranges::any_of(c.nodes, ReadsOnlyDims));
 }

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "backends/client/rewritten.h"
 #include "backends/names.h"
 #include "ops/operator.h"
 #include "triage/explain/count_words.h"
@@ -74,7 +76,7 @@ std::string_view WhatHappens(const Judgement& judgement, v1::MemoryFault memory)
     case Verdict::kTimeout:
       return "hangs";
     case Verdict::kRejected:
-      return "is rejected";
+      return judgement.detail.starts_with(kInvalidRewrite) ? "becomes invalid" : "is rejected";
     case Verdict::kAcceptedInvalid:
       return "accepts an invalid case";
     case Verdict::kDisputed:
@@ -167,7 +169,7 @@ std::string Statement(const v1::Failure& failure, const Judgement& judgement, Br
 std::string Quotation(const Judgement& judgement) {
   if (judgement.verdict == Verdict::kCrash) return PanicMessage(judgement.detail);
   if (judgement.verdict == Verdict::kRejected || judgement.verdict == Verdict::kAcceptedInvalid) {
-    return Headline(judgement.detail);
+    return Headline(absl::StripPrefix(judgement.detail, kInvalidRewrite));
   }
   if (judgement.verdict != Verdict::kDisputed) return "";
   const std::string& question = judgement.question.empty() ? judgement.detail : judgement.question;

@@ -198,6 +198,10 @@ TEST(TopK, BreaksTiesByIndex) {
   EXPECT_NE(Illegal(c, {List({kMax, kMax}), List({2, 1})}), "");
 }
 
+TEST(Unsqueeze, TakesAScalarAxisAsOnnxRuntimeDoes) {
+  EXPECT_EQ(Expected(OneNode("Unsqueeze", {List({7, 8}), I64({}, {0})})).dims(), (Dims{1, 2}));
+}
+
 // Work that grows with the square of the length would take hours here.
 TEST(TopK, ALongUnsortedResultIsBounded) {
   constexpr int64_t kLength = 200'000;

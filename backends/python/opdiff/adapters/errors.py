@@ -8,7 +8,8 @@ import opdiff
 
 # Many gaps are a RuntimeError or a failed assertion that says so.
 GAP = (
-    r"no implementation|not (yet )?(implement|support)|\bunsupported\b|\bunimplemented|only support"
+    r"no (implementation|supported)|not (yet )?(implement|support)"
+    r"|\bunsupported\b|\bunimplemented|only support"
 )
 
 

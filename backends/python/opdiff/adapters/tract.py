@@ -11,7 +11,7 @@ from opdiff import Array
 from opdiff.adapters.compilers import CONSTANT_INPUTS, NUMPY_DTYPES, input_names
 from opdiff.adapters.errors import GAP, explained_errors
 
-_GAP = rf"{GAP}|tract (can ?not|only|does not)|must be (a )?const"
+_GAP = rf"{GAP}|tract (can ?not|only|does not)|(must be|expects?|not) (a )?const"
 
 
 def load(model: onnx.ModelProto) -> opdiff.RunFeed:

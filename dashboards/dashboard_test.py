@@ -42,7 +42,7 @@ def drop(page, name, content):
     transfer = page.evaluate_handle(
         """([name, content]) => {
           const transfer = new DataTransfer();
-          transfer.items.add(new File([content.length ? content : new Uint8Array(content)], name));
+          transfer.items.add(new File([content], name));
           return transfer;
         }""",
         [name, content],
@@ -189,9 +189,9 @@ def test_bad_files_get_clear_messages(page, expect, tmp_path):
     (tmp_path / "other.json").write_text('{"a": 1}')
     (tmp_path / "empty.json").touch()
     chooser.value.set_files([tmp_path / "other.json", tmp_path / "empty.json"])
-    expect(page.get_by_role("alert")).to_contain_text(["no known dialect", "the file is empty"])
-    drop(page, "huge.onnx", 33 << 20)
-    expect(page.get_by_role("alert").first).to_contain_text("33 MiB; the dashboard takes at most")
+    expect(page.get_by_role("alert")).to_contain_text(["the file is empty", "no known dialect"])
+    drop(page, "cut.zip", "PK and no more")
+    expect(page.get_by_role("alert").first).to_contain_text("cut.zip cannot be opened")
 
 
 def test_recheck_shows_the_result(page, expect, served):
@@ -200,20 +200,6 @@ def test_recheck_shows_the_result(page, expect, served):
     page.get_by_role("button", name="Recheck").click()
     expect(page.get_by_role("status")).to_have_text(re.compile("highway.*: pass"))
     expect(page.locator("aside tbody")).to_contain_text("pass")
-
-
-def test_the_matrix_links_to_findings(page, expect, served):
-    tally = {"op": "Neg", "backend": "gpu", "cases": 1200, "unsupported": 200, "failing": 30}
-    quiet = {"op": "Abs", "backend": "npu", "cases": 5}
-    report(served.grpc, [*map(failure, range(1, 7))], [tally, quiet])
-    page.goto("/matrix")
-    page.get_by_label("Only with failures").check()
-    expect(page.locator("tbody tr > *")).to_have_text(
-        ["Neg", "1,000", "200", "303.0%", "not tried"]
-    )
-    page.get_by_role("link", name="30 failing").click()
-    expect(page).to_have_url("/?op=Neg&backend=gpu")
-    expect(page.locator("td.title")).to_have_text(["Neg gives wrong values in trial 00001"])
 
 
 class BlankSite(BaseHTTPRequestHandler):

@@ -21,7 +21,7 @@ NEEDS = {
     "RecordVersions": "admin",
     "Recheck": "admin",
     "CreateCampaign": "submit",
-    "UpdateCampaign": "admin",
+    "UpdateCampaign": "submit",
 }
 
 

@@ -16,8 +16,8 @@ def upload(page, content):
 def answer_with(page, **judgement):
     """Shows a judgement that no small case would give, by answering in the server's place."""
     answer = {"judgement": {"backend": "npu", "verdict": "VERDICT_MISMATCH", **judgement}}
-    case = {"name": "model", "answers": [answer], "notes": []}
-    reply = {"dialect": "opdiff", "cases": [case]}
+    case = {"name": "model", "answers": [answer], "notes": [], "drawn": []}
+    reply = {"cases": [case], "unread": []}
     page.route("**/api/Submit", lambda route: route.fulfill(json=reply))
     upload(page, "{}")
 

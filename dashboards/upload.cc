@@ -41,9 +41,8 @@ absl::StatusOr<v1::SubmitResponse> SubmitFeeds(Server& server, absl::Span<const 
   return server.Submit(request, cases);
 }
 
-View CasesView(Server& server, LoadedFile& file) {
+void SubmitCases(Server& server, LoadedFile& file, View& cases) {
   const v1::SessionUse sessions = PrepareSessions(file);
-  View cases = View::array();
   for (absl::Span<const LoadedCase> rest = file.cases;
        !rest.empty() && !EvaluationQuota::Cancelled();) {
     const absl::Span<const LoadedCase> feeds = rest.first(CountFeeds(rest));
@@ -58,11 +57,11 @@ View CasesView(Server& server, LoadedFile& file) {
         view["error"] = response.status().message();
         view["unsupported"] = absl::IsUnimplemented(response.status());
       }
+      view["path"] = file.path;
       view["name"] = feeds[i].name;
       view["drawn"] = feeds[i].drawn;
     }
   }
-  return cases;
 }
 
 }  // namespace
@@ -103,17 +102,18 @@ absl::StatusOr<Content> Upload::Submit(Server& server, const std::function<bool(
   static std::mutex turn;
   const std::scoped_lock lock(turn);
   const EvaluationQuota quota(0, cancelled);
-  View tests = View::array();
-  for (LoadedFile& file : LoadBundle(folder_.path())) {
-    View& test = tests.emplace_back(View{{"path", file.path}});
+  std::vector<LoadedFile> files = LoadBundle(folder_.path());
+  if (files.empty()) return Invalid("found no model or test among the files");
+  if (files.size() == 1 && !files[0].status.ok()) return Invalid(files[0].status.message());
+  View answer = {{"cases", View::array()}, {"unread", View::array()}};
+  for (LoadedFile& file : files) {
     if (file.status.ok()) {
-      test["cases"] = CasesView(server, file);
+      SubmitCases(server, file, answer["cases"]);
     } else {
-      test["error"] = file.status.message();
+      answer["unread"].push_back({{"path", file.path}, {"error", file.status.message()}});
     }
   }
-  if (tests.empty()) return Invalid("found no model or test among the files");
-  return JsonContent(View{{"tests", tests}});
+  return JsonContent(answer);
 } catch (const fs::filesystem_error& error) {
   return Invalid("the files cannot be arranged as a test: ", error.code().message());
 }

@@ -23,8 +23,8 @@ class Upload {
   absl::Status Begin(std::string_view path);
   absl::Status Append(std::string_view bytes);
 
-  // For each test among the files its path, with an error or else its cases: each with its name,
-  // its drawn inputs, and its notes and answers or else an error.
+  // Gives `cases`, each with its path, name and drawn inputs, and its notes and answers or else an
+  // error; and the path and error of each test that is `unread`. Fails if that is the only one.
   absl::StatusOr<Content> Submit(Server& server, const std::function<bool()>& cancelled);
 
  private:

@@ -36,7 +36,7 @@ def installed(prefix, tmp_path):
 
 def test_programs_load_only_their_own_libraries_and_the_c_library(prefix):
     programs = list((prefix / "bin").iterdir())
-    assert len(programs) == 5
+    assert len(programs) == 6
     for program in programs:
         libraries = re.findall(r"(\S+) => (.*)", run("/usr/bin/ldd", program, env={}))
         outside = {name for name, path in libraries if not path.startswith(str(prefix))}

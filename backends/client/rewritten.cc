@@ -47,9 +47,11 @@ absl::Status CheckDeclaration(const onnx::ValueInfoProto& declared, const Tensor
   }
   if (fits) return absl::OkStatus();
   Dims dims;
-  for (const auto& dim : type.shape().dim()) dims.push_back(dim.has_dim_value() ? dim.dim_value() : -1);
+  for (const auto& dim : type.shape().dim())
+    dims.push_back(dim.has_dim_value() ? dim.dim_value() : -1);
   const TensorType said = {DTypeFromOnnx(type.elem_type()).value_or(computed.dtype()), dims};
-  return Invalid("'", declared.name(), "' is ", ToString(computed.type()), ", declared ", ToString(said));
+  return Invalid("'", declared.name(), "' is ", ToString(computed.type()), ", declared ",
+                 ToString(said));
 }
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const onnx::ModelProto& original,

@@ -11,8 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 DESCRIPTORS = "opdiff/v1.binpb"
+
+
+class Command(MetadataHookInterface):  # type: ignore[misc]
+    def update(self, metadata: dict[str, Any]) -> None:
+        native = os.environ.get("OPDIFF_NATIVE")
+        metadata["scripts"] = {"opdiff": "opdiff_command:main"} if native else {}
 
 
 class Contents(BuildHookInterface):  # type: ignore[misc]
@@ -22,7 +29,7 @@ class Contents(BuildHookInterface):  # type: ignore[misc]
             self.add_descriptors(build_data)
         if native := os.environ.get("OPDIFF_NATIVE"):
             build_data["force_include"][native] = "opdiff/native"
-            build_data["shared_scripts"]["command.py"] = "opdiff"
+            build_data["force_include"]["opdiff_command.py"] = "opdiff_command.py"
             # Earlier wheels of it hold no library that the programs could load.
             build_data["dependencies"].append("onnxruntime>=1.19")
             build_data.update(pure_python=False, tag="py3-none-manylinux_2_34_x86_64")

@@ -56,12 +56,11 @@ function caseRows({ name, error, unsupported, answers, notes, drawn }) {
   ];
 }
 
-function report({ path, error, cases }, alone) {
-  const drawn = [...new Set(cases?.flatMap((one) => one.drawn))];
+function report(path, cases, alone) {
+  const drawn = [...new Set(cases.flatMap((one) => one.drawn))];
   return [
     !alone && h("h3", {}, code(path)),
-    error ? problem(error)
-      : table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map(caseRows)),
+    table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map(caseRows)),
     drawn.length > 0 && h("p", { class: "muted" }, `No data came for ${drawn.join(", ")}, so it was drawn. `,
       "To judge your own, drop it with the model, as ", code(`${drawn[0]}.npy`), " or ",
       code("input_0.pb"), ", or run ", code(command("submit", "MODEL --input NAME=FILE.npy")), "."),
@@ -99,8 +98,12 @@ async function judge(given, body) {
     throw new Error(`found ${plural(sizes.length, "file")} of ${gibibytes(bytes)}; the dashboard ` +
       `takes ${maxUploadFiles} files of ${gibibytes(maxUploadBytes)} at most. Run \`${command("submit", "PATH")}\`.`);
   });
-  const { tests } = await upload(files, onProgress);
-  return tests.map((test) => report(test, tests.length === 1));
+  const { cases, unread } = await upload(files, onProgress);
+  const tests = [...Map.groupBy(cases, ({ path }) => path)];
+  return [
+    unread.map(({ path, error }) => problem(`${path}: ${error}`)),
+    tests.map(([path, some]) => report(path, some, tests.length + unread.length === 1)),
+  ];
 }
 
 /** Takes what files.js gives for one drop. Its files go together, after those of earlier drops. */

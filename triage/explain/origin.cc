@@ -127,7 +127,8 @@ std::string FirstMistake(const Oracle& oracle, const Inference& inference) {
 
 bool MayComeFromInference(const Case& c, const Judgement& judgement) {
   if (judgement.verdict == Verdict::kRejected) {
-    return absl::StrContains(judgement.detail, kErrorTag) || judgement.detail.starts_with(kInvalidRewrite);
+    return absl::StrContains(judgement.detail, kErrorTag) ||
+           judgement.detail.starts_with(kInvalidRewrite);
   }
   return judgement.verdict == Verdict::kMismatch &&
          (judgement.symptom == Symptom::kShape || std::ranges::any_of(c.nodes, ReadsOnlyDims));

@@ -288,7 +288,8 @@ absl::StatusOr<TensorTypes> InferUnsqueeze(const Call& call) {
   const Tensor& x = call.Input(0);
   const Tensor* operand = call.Find("axes");
   const bool scalar = operand != nullptr && operand->rank() == 0 && !call.OtherReading(kScalarAxis);
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> given, scalar ? call.Ints("axes") : GivenAxes(call));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> given,
+                        scalar ? call.Ints("axes") : GivenAxes(call));
   Dims dims(x.rank() + given.size(), 1);
   ABSL_RETURN_IF_ERROR(CheckDims(dims));
   const absl::StatusOr<std::vector<int>> axes = CheckAxes(given, static_cast<int>(dims.size()));

@@ -1,5 +1,7 @@
-#!python
-"""The `opdiff` command of the wheel: starts the program, on the runtimes of this Python."""
+"""The `opdiff` command of the wheel: starts the program, on the runtimes of this Python.
+
+It lies outside the package, whose import would take longer than many commands do.
+"""
 
 import os
 import signal
@@ -25,7 +27,3 @@ def main() -> None:
     if not os.path.exists(program):
         sys.exit(f"opdiff: {program} is missing; is another `opdiff` package in $PYTHONPATH?")
     os.execv(program, ["opdiff", *sys.argv[1:]])
-
-
-if __name__ == "__main__":
-    main()

@@ -45,6 +45,28 @@ def test_a_note_from_a_stale_page_changes_no_status(page, expect, served, save):
     assert stored(served, id)["status"] == "fixed"
 
 
+def test_an_old_draft_and_a_stale_row_replace_no_newer_status(page, expect, served):
+    first, second = report(served.grpc, [failure(2), failure(1)])
+    page.goto(f"/finding/{first}")
+    page.get_by_label("Status").select_option("confirmed")
+    change(served, first, status="not_a_bug")
+    page.reload()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("has become 'not_a_bug'")
+
+    page.goto("/")
+    page.get_by_label(f"Select {second}").check()
+    page.get_by_label("Note").fill("both")
+    page.keyboard.press("Escape")
+    page.reload()
+    expect(page.get_by_label("Note")).to_have_value("both")
+    change(served, second, status="not_a_bug")
+    page.get_by_label("Set status").select_option("confirmed")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_role("alert")).to_contain_text(f"{second} has become 'not_a_bug'")
+    assert {stored(served, id)["status"] for id in (first, second)} == {"not_a_bug"}
+
+
 def test_a_regressed_finding_takes_a_note_and_loses_its_link(page, expect, served, save):
     [id] = report(served.grpc, [failure(1)])
     change(served, id, status="fixed", upstream_link=LINK)
@@ -141,3 +163,4 @@ def test_a_red_cell_lists_the_failures_that_it_counts(page, expect, opdiff):
     expect(page.locator(".tabs")).to_contain_text("Blamed on Mul on bad:noopt")
     shares = re.findall(r"(\d+) of this cell", page.locator("tbody").inner_text())
     assert sum(map(int, shares)) == int(cases[1])
+    assert len(opdiff.json("findings", "list", "--backend", "bad:noopt")) == len(shares)

@@ -11,6 +11,8 @@
 namespace opdiff {
 namespace {
 
+constexpr int kFirstBfloat16Opset = 13;
+
 // For a case without standard nodes. Runtimes of the last few years all read it.
 constexpr int kLoweringOpset = 19;
 // The first with 4-bit integers.
@@ -109,8 +111,18 @@ absl::StatusOr<Case> Lower(const Case& c, RunsNatively native) {
   }
   ABSL_RETURN_IF_ERROR(CheckWiring(c));
   absl::StatusOr<Case> lowered = LowerWith(Outliner(), c, native);
-  if (!absl::IsUnimplemented(lowered.status())) return lowered;
-  return LowerWith(Outliner(Outliner::kThorough), c, native);
+  if (absl::IsUnimplemented(lowered.status())) {
+    lowered = LowerWith(Outliner(Outliner::kThorough), c, native);
+  }
+  // The standard operators of an old opset lack types that others have at any, such as bfloat16.
+  const auto opset = c.opsets.find(kOnnxDomain);
+  if (lowered.ok() && opset != c.opsets.end() && opset->second < kFirstBfloat16Opset) {
+    if (const absl::Status valid = OutlineOf(*lowered).status(); absl::IsInvalidArgument(valid)) {
+      return Unsupported("it cannot be written as standard ONNX at opset ", opset->second, ": ",
+                         valid.message());
+    }
+  }
+  return lowered;
 }
 
 }  // namespace opdiff

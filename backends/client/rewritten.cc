@@ -6,6 +6,7 @@
 #include "backends/outcome.h"
 #include "onnx/checker.h"
 #include "ops/evaluate.h"
+#include "ops/outline.h"
 #include "wire/onnx_import.h"
 
 namespace opdiff {
@@ -26,6 +27,13 @@ absl::StatusOr<Case> InPlaceOf(const onnx::ModelProto& original, const onnx::Mod
     return std::ranges::count(rewritten.graph().input(), input.name, &onnx::ValueInfoProto::name) ==
            0;
   });
+  ABSL_ASSIGN_OR_RETURN(const std::vector<DeclaredInput> declared, DeclaredInputs(rewritten));
+  for (Feed first; const NamedTensor& input : inputs) {
+    first.push_back(input);
+    if (CheckInputs(declared, first).ok()) continue;
+    return Invalid("input '", input.name,
+                   "' takes fewer shapes or types than in the original model");
+  }
   ABSL_ASSIGN_OR_RETURN(Case c, ImportOnnx(rewritten, std::move(inputs)));
   const std::vector<Output> outputs = std::exchange(c.outputs, {});
   for (const onnx::ValueInfoProto& wanted : original.graph().output()) {
@@ -70,9 +78,19 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const onnx::ModelProto& original,
   return outputs;
 }
 
-Outcome RunFeed(const onnx::ModelProto& original, const onnx::ModelProto& rewritten, Feed inputs) {
-  absl::StatusOr<Case> c = InPlaceOf(original, rewritten, std::move(inputs));
+bool IsValid(const onnx::ModelProto& model, const Feed& inputs) {
+  const absl::StatusOr<Case> c = ImportOnnx(model, inputs);
+  return c.ok() && !absl::IsInvalidArgument(OutlineOf(*c).status());
+}
+
+Outcome RunFeed(const onnx::ModelProto& original, const onnx::ModelProto& rewritten,
+                const Feed& inputs) {
+  absl::StatusOr<Case> c = InPlaceOf(original, rewritten, inputs);
   Outcome outcome = ToOutcome(c.ok() ? Evaluate(original, rewritten, *c) : c.status());
+  if (outcome.kind == Outcome::Kind::kRejected && !IsValid(original, inputs)) {
+    return {.kind = Outcome::Kind::kUnsupported,
+            .detail = "the model was invalid before it was rewritten"};
+  }
   if (outcome.kind == Outcome::Kind::kRejected) {
     outcome.detail.insert(0, kInvalidRewrite);
   } else if (outcome.kind == Outcome::Kind::kUnsupported) {
@@ -88,17 +106,17 @@ Outcome RunFeed(const onnx::ModelProto& original, const onnx::ModelProto& rewrit
 Outcome RunRewritten(const v1::ModelCase& sent, const std::string& rewritten) {
   onnx::ModelProto before;
   onnx::ModelProto after;
-  absl::StatusOr<Feed> inputs = InputsOf(sent);
-  absl::StatusOr<Session> session = SessionOf(sent);
+  const absl::StatusOr<Feed> inputs = InputsOf(sent);
+  const absl::StatusOr<Session> session = SessionOf(sent);
   if (!inputs.ok() || !session.ok() || !before.ParseFromString(sent.model())) {
     return {.kind = Outcome::Kind::kUnsupported, .detail = "the case is malformed"};
   }
   if (!after.ParseFromString(rewritten)) {
     return MalformedAnswer("rewritten_model is no onnx.ModelProto");
   }
-  Outcome outcome = RunFeed(before, after, *std::move(inputs));
-  for (Feed& feed : session->earlier_feeds) {
-    outcome.earlier.push_back(RunFeed(before, after, std::move(feed)));
+  Outcome outcome = RunFeed(before, after, *inputs);
+  for (const Feed& feed : session->earlier_feeds) {
+    outcome.earlier.push_back(RunFeed(before, after, feed));
   }
   return outcome;
 }

@@ -86,14 +86,14 @@ addEventListener("click", (event) => {
 // A control names its own shortcut. J and K walk through the rows of the list.
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input:not([type=file]), select, textarea")) {
+  if (event.target.matches("input:not([type=file], [type=checkbox]), select, textarea")) {
     if (event.key === "Escape") main.focus({ preventScroll: true });
     return;
   }
   const rows = [...main.querySelectorAll("td.title a:first-child")];
   const step = { j: 1, k: -1 }[event.key];
   const target = step
-    ? rows[rows.indexOf(document.activeElement) + step]
+    ? rows[rows.findIndex((link) => link.closest("tr").contains(document.activeElement)) + step]
     : main.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
   if (!target) return;
   event.preventDefault();

@@ -1,6 +1,7 @@
 // Selects rows of the list, and gives all their findings a status or a severity.
 import { SEVERITIES, STATUSES, call } from "./api.js";
 import { fill, h, plural, problem, words } from "./dom.js";
+import { draftOf } from "./draft.js";
 import { denied } from "./session.js";
 
 /** The ids that rows stand for: in a grouped list, all of each group that `filter` selects. */
@@ -11,9 +12,21 @@ async function idsOf(rows, { filter, grouped }) {
   return members.flat().map(({ id }) => id);
 }
 
+/** Throws if a row no longer has the status that it shows, and then takes the new one as seen. */
+async function checkStatuses(rows) {
+  const present = await Promise.all(rows.map(async ({ id }) =>
+    (await call("ListFindings", { group: id })).findings.find((one) => one.id === id)));
+  const changed = present.filter(({ status }, i) => status !== rows[i].status);
+  rows.forEach((row, i) => (row.status = present[i].status));
+  if (changed.length === 0) return;
+  const news = changed.map(({ id, status }) => `${id} has become '${status}'`).join(", ");
+  throw new Error(`Not changed: ${news} in the meantime. Apply again to replace that.`);
+}
+
 /** The checkboxes of one page of the list, and their form. `refresh` draws the list anew. */
 export function bulkControls(list, refresh) {
   const refusal = denied("UpdateFindings");
+  const draft = draftOf(`list ${location.search}`);
   const checkbox = (label, onchange) => h("input", {
     type: "checkbox", "aria-label": label, disabled: !!refusal, title: refusal, onchange,
   });
@@ -31,7 +44,7 @@ export function bulkControls(list, refresh) {
   const severity = choice("Set severity", [...SEVERITIES, "auto"]);
   const link = text("Upstream link", { type: "url" });
   const original = text("Duplicate of", { required: true });
-  const note = text("Note");
+  const note = text("Note", { value: draft.values.note, oninput: () => draft.set("note", note.value) });
   const selected = h("strong");
   const outcome = h("span");
   const everyPage = h("button", { type: "button", onclick: () => show(true) }, "Select all pages");
@@ -46,6 +59,7 @@ export function bulkControls(list, refresh) {
   function show(allPages) {
     everything = allPages;
     const rows = chosen();
+    draft.set("ids", rows.map(({ id }) => id));
     all.checked = rows.length === boxes.length;
     all.indeterminate = rows.length > 0 && !all.checked;
     everyPage.hidden = everything || !all.checked || list.total <= rows.length;
@@ -67,8 +81,10 @@ export function bulkControls(list, refresh) {
     };
     apply.disabled = true;
     try {
+      if (change.status) await checkStatuses(chosen());
       const which = everything ? { filter: list.filter } : { ids: await idsOf(chosen(), list) };
       const { findings } = await call("UpdateFindings", { ...which, change });
+      draft.forget(draft.values);
       await refresh(`Changed ${plural(findings.length, "finding")}.`);
     } catch (error) {
       fill(outcome, problem(error.message));
@@ -77,6 +93,8 @@ export function bulkControls(list, refresh) {
   }
 
   const form = h("form", { class: "bulk", hidden: true, onsubmit: submit });
+  list.findings.forEach(({ id }, i) => (boxes[i].checked = !!draft.values.ids?.includes(id)));
+  if (chosen().length > 0) show(false);
   showExtras();
   return { all, boxes, form };
 }

@@ -84,7 +84,7 @@ async function load(query) {
 
 function kindUrl(kind) {
   const { verdict } = currentQuery();
-  const kept = kind === "defect" && verdict !== "disputed" ? verdict : "";
+  const kept = verdict === "disputed" ? "" : verdict;
   return changed({ kind: kind === "limit" ? kind : "", verdict: kind === "disputed" ? kind : kept });
 }
 
@@ -135,7 +135,7 @@ function nothing({ query, total, kind, lists, backends }) {
         h("a", { href: "/submit" }, "submit"), " it."));
   }
   const other = Object.keys(KINDS).find((one) => lists[one].total > 0);
-  if (kind === "defect" && other) {
+  if (kind === "defect" && other && !(other === "disputed" && query.verdict)) {
     return emptyState("No defects here",
       h("a", { href: kindUrl(other) }, `Show ${count(lists[other].total)} ${KINDS[other].noun}`));
   }
@@ -220,8 +220,12 @@ export async function listPage() {
     if (turn !== latest) return;
     setOptions(backend, list.backends, query.backend, String);
     const focused = body.contains(document.activeElement) && document.activeElement.id;
-    fill(body, notice && h("p", { class: "outcome", "aria-live": "polite" }, notice),
-      list.error ? problem(list.error.message) : results(list, update));
+    if (notice && list.page > 1 && list.findings.length === 0) {
+      history.replaceState(null, "", changed({}));
+      return update(notice);
+    }
+    fill(body, list.error ? problem(list.error.message) : results(list, update),
+      notice && h("p", { class: "outcome bulk", "aria-live": "polite" }, notice));
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   }
 

@@ -27,13 +27,17 @@ function figures({ basis, error, rounding }) {
   return parts.length > 0 && h("div", { class: "muted figures", title: FIGURES }, parts.join(" · "));
 }
 
-function answer({ judgement, finding, isNew, firstNode }) {
+/** `created` holds the ids of the findings that its upload has made. */
+function answer({ judgement, finding, firstNode }, created) {
+  const isNew = created.has(finding?.id);
   const passed = verdictName(judgement.verdict) === "pass";
   const node = judgement.firstNode || firstNode;
+  const rightAlone = judgement.nodes.length > 0 &&
+    judgement.nodes.every(({ verdict }) => verdictName(verdict) === "pass");
   return [
     h("div", { class: "sentence" }, judgement.detail || (passed && "Within legal rounding")),
     figures(judgement),
-    node && h("div", {}, "First wrong at ", code(node)),
+    node && h("div", {}, rightAlone ? "The wrong subgraph starts at " : "First wrong at ", code(node)),
     finding && h("div", {},
       h("strong", {}, isNew ? "New finding: " : "Already filed: "),
       findingLink(finding.id, finding.title), " ", !isNew && statusBadge(finding.status)),
@@ -47,20 +51,22 @@ function headline({ verdict }, drawn) {
     ? h("span", { class: "verdict doubt drawn" }, "pass on drawn data") : verdictBadge(verdict);
 }
 
-function caseRows({ name, error, unsupported, answers, notes, drawn }) {
+function caseRows({ name, error, unsupported, answers, notes, drawn }, created) {
   if (error) return row(name, "", verdictBadge(unsupported ? "unsupported" : "invalid"), error);
   return [
     answers.map((one, i) =>
-      row(i ? "" : name, one.judgement.backend, headline(one.judgement, drawn), answer(one))),
+      row(i ? "" : name, one.judgement.backend, headline(one.judgement, drawn), answer(one, created))),
     notes.map((note) => row("", "", muted("note"), muted(note))),
   ];
 }
 
 function report(path, cases, alone) {
+  const created = new Set(cases.flatMap(({ answers = [] }) => answers)
+    .filter(({ isNew }) => isNew).map(({ finding }) => finding.id));
   const drawn = [...new Set(cases.flatMap((one) => one.drawn))];
   return [
     !alone && h("h3", {}, code(path)),
-    table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map(caseRows)),
+    table("plain answers", ["Case", "Backend", "Verdict", "Answer"], cases.map((one) => caseRows(one, created))),
     drawn.length > 0 && h("p", { class: "muted" }, `No data came for ${drawn.join(", ")}, so it was drawn. `,
       "To judge your own, drop it with the model, as ", code(`${drawn[0]}.npy`), " or ",
       code("input_0.pb"), ", or run ", code(command("submit", "MODEL --input NAME=FILE.npy")), "."),

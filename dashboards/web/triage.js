@@ -29,7 +29,7 @@ const storedValues = (finding) => ({
   note: "",
 });
 
-function changeOf(finding, edited) {
+function changeOf(finding, edited, seenStatus) {
   const stored = storedValues(finding);
   const { severity, status, link, original, note } = Object.fromEntries(Object.entries(edited)
     .map(([name, value]) => [name, value.trim()])
@@ -37,7 +37,7 @@ function changeOf(finding, edited) {
   const duplicate = (status ?? finding.status) === "duplicate";
   return {
     severity, status, note,
-    expectedStatus: status && finding.status,
+    expectedStatus: status && seenStatus,
     upstreamLink: link || undefined,
     removeUpstreamLink: link === "" || undefined,
     duplicateOf: (duplicate && original) || undefined,
@@ -87,6 +87,8 @@ export function triageForm(initial, refresh) {
 
   function oninput({ target: { name, value } }) {
     draft.set(name, value);
+    // A draft may be saved much later, and must not replace a status that its author has not seen.
+    if (name === "status") draft.set("seenStatus", finding.status);
     if (value === storedValues(finding)[name]) draft.forget({ [name]: value });
     showExtras();
   }
@@ -98,8 +100,8 @@ export function triageForm(initial, refresh) {
 
   async function save() {
     const edited = { ...draft.values };
-    const shown = Object.entries(edited).filter(([name]) => !form.elements[name].disabled);
-    const change = changeOf(finding, Object.fromEntries(shown));
+    const shown = Object.entries(edited).filter(([name]) => form.elements[name]?.disabled === false);
+    const change = changeOf(finding, Object.fromEntries(shown), edited.seenStatus);
     if (!Object.values(change).some(Boolean)) {
       return "Change the status or the severity, or write a note first.";
     }
@@ -108,6 +110,7 @@ export function triageForm(initial, refresh) {
     } catch (error) {
       if (error.status !== 409) throw error;
       await reload();
+      draft.set("seenStatus", finding.status);
       return problem(`Not saved: ${error.message}. Save again to replace it.`);
     }
     draft.forget(edited);
@@ -118,6 +121,7 @@ export function triageForm(initial, refresh) {
   async function recheckAndReload() {
     const message = await recheck(finding.id);
     await reload();
+    draft.set("seenStatus", finding.status);
     return message;
   }
 

@@ -83,7 +83,7 @@ void NoteEnd(bool by_hand, v1::Campaign& campaign) {
   } else if (settings.max_cases() > 0 && campaign.counters().cases() >= settings.max_cases()) {
     campaign.set_reason("it has reached its limit of cases");
   } else if (settings.reserved()) {
-    campaign.set_reason("its `opdiff fuzz` has ended");
+    campaign.set_reason("the command that ran it has ended");
   } else {
     campaign.set_reason("it has reached its time limit");
     campaign.set_seconds(settings.max_seconds());

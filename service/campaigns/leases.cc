@@ -17,6 +17,8 @@ using Backends = google::protobuf::RepeatedPtrField<v1::BackendState>;
 
 constexpr size_t kMaxNameBytes = 200;
 constexpr size_t kMaxBackendsBytes = 64 << 10;
+// A campaign that has had no lease for longer than this was not only between two slices.
+constexpr int64_t kSliceChangeMilliseconds = 1000;
 constexpr int64_t kDay = 24 * 60 * 60;
 // A reporter that is forgotten could have its last report counted twice.
 constexpr int64_t kReporterMemory = 7 * kDay;
@@ -95,7 +97,9 @@ absl::Status Grant(Database& db, const CampaignRow& campaign, const v1::LeaseReq
                "WHERE id = ? RETURNING slices",
                {now, campaign.id}));
   // The sample marks where idleness ended, which would otherwise pass for a slow start.
-  ABSL_RETURN_IF_ERROR(NoteContact(db, campaign.id, absl::ToUnixMillis(time)));
+  ABSL_RETURN_IF_ERROR(
+      NoteContact(db, campaign.id, absl::ToUnixMillis(time),
+                  campaign.leases == 0 ? kSliceChangeMilliseconds : kGapMilliseconds));
   ABSL_RETURN_IF_ERROR(KeepSample(db, campaign.id));
   slice.set_campaign_id(campaign.id);
   slice.set_number(rows[0].Int(0));

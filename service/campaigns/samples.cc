@@ -51,11 +51,11 @@ absl::StatusOr<v1::Sample> LatestSample(Database& db, int64_t campaign) {
   return FromRow(rows.at(0));
 }
 
-absl::Status NoteContact(Database& db, int64_t campaign, int64_t now_ms) {
+absl::Status NoteContact(Database& db, int64_t campaign, int64_t now_ms, int64_t least_gap_ms) {
   ABSL_ASSIGN_OR_RETURN(const auto silent,
                         db.Query("SELECT 1 FROM campaigns WHERE id = ?1 AND reported_ms < ?2 AND "
                                  "EXISTS (SELECT 1 FROM samples WHERE campaign = ?1)",
-                                 {campaign, now_ms - kGapMilliseconds}));
+                                 {campaign, now_ms - least_gap_ms}));
   const std::string store = absl::StrCat("INSERT OR IGNORE INTO samples ", kLatest);
   if (!silent.empty()) ABSL_RETURN_IF_ERROR(db.Execute(store, {campaign}));
   ABSL_RETURN_IF_ERROR(db.Execute(

@@ -13,7 +13,8 @@ inline constexpr int64_t kGapMilliseconds = 6000;
 
 // Call this when a worker of the campaign is heard from, before its counts are added. After a
 // silence, it stores a sample at each end of that.
-absl::Status NoteContact(Database& db, int64_t campaign, int64_t now_ms);
+absl::Status NoteContact(Database& db, int64_t campaign, int64_t now_ms,
+                         int64_t least_gap_ms = kGapMilliseconds);
 
 // The campaign's totals as of its last report.
 absl::StatusOr<v1::Sample> LatestSample(Database& db, int64_t campaign);

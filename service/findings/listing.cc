@@ -37,11 +37,16 @@ std::string FailingVersions() {
 absl::Status FilterByVersions(const v1::ListFindingsRequest& request, Filter& filter) {
   const std::string fails = "id IN (SELECT finding" + FailingVersions();
   if (!request.backend().empty()) {
-    filter.Add(absl::StrCat("(? IN (backend, family) OR ", fails, " AND backend = ?))"),
-               request.backend());
+    filter.Add(
+        absl::StrCat(
+            "(? IN (backend, family) OR ", fails,
+            " AND backend = ?) OR id IN (SELECT finding FROM blames WHERE blames.backend = ?))"),
+        request.backend());
+    filter.parameters.emplace_back(request.backend());
     filter.parameters.emplace_back(request.backend());
   }
-  if (!request.version().empty()) filter.Add(fails + " AND version = ?)", request.version());
+  if (!request.version().empty())
+    filter.Add(fails + " AND instr(version || '.', ? || '.') = 1)", request.version());
   if (request.change().empty()) return absl::OkStatus();
   if (request.change() != "regression" && request.change() != "fix") {
     return Invalid("unknown change '", request.change(), "'; expected regression or fix");
@@ -196,9 +201,11 @@ absl::Status ListFindings(Database& db, const v1::ListFindingsRequest& request,
   for (v1::Finding& finding : page) *response.add_findings() = std::move(finding);
   ABSL_ASSIGN_OR_RETURN(
       const auto backends,
-      db.Query(absl::StrCat("SELECT * FROM (SELECT DISTINCT backend FROM findings) UNION "
-                            "SELECT * FROM (SELECT DISTINCT backend",
-                            FailingVersions(), ") ORDER BY 1")));
+      db.Query(
+          absl::StrCat("SELECT * FROM (SELECT DISTINCT backend FROM findings) UNION "
+                       "SELECT * FROM (SELECT DISTINCT backend",
+                       FailingVersions(),
+                       ") UNION SELECT * FROM (SELECT DISTINCT backend FROM blames) ORDER BY 1")));
   for (const Database::Row& row : backends) response.add_backends(row.Text(0));
   return absl::OkStatus();
 }

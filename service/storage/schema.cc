@@ -286,6 +286,7 @@ constexpr char kVersion2[] = R"sql(
     cases INTEGER NOT NULL,
     PRIMARY KEY (op, backend, finding)
   ) STRICT, WITHOUT ROWID;
+  CREATE INDEX blames_by_backend ON blames (backend);
 
   ALTER TABLE campaigns ADD COLUMN team TEXT NOT NULL DEFAULT '';
   ALTER TABLE samples ADD COLUMN after_gap INTEGER NOT NULL DEFAULT 0;

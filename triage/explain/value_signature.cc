@@ -89,6 +89,8 @@ std::string ValueSignature(const Oracle& shrunk, const Outcome& outcome, const P
     return dtype == FindLeaf(c, c.nodes[0].inputs[0])->dtype() ? IntegerLimit(shrunk, dtype, probe)
                                                                : "";
   }
+  // Its bytes are packed weights, and no factors.
+  if (op->name == "MatMulNBits") return "";
   return op->MultipliesMatrices() || op->factors != Operator().factors
              ? "sums of large 8-bit products are wrong"
              : "";

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import onnx
 from typing_extensions import Unpack
 
 from opdiff import oracle, v1
-from opdiff.backend import Rejected, failure, feature_number, parse_model
+from opdiff.backend import Rejected, Unsupported, failure, feature_number, parse_model
 from opdiff.description import Description, describe
 from opdiff.server import listen
 
@@ -23,6 +24,15 @@ def _changes(before: Counter[str], after: Counter[str]) -> list[int]:
     """A feature for each operator that a rewrite has removed or brought in."""
     changes = [f"-{op}" for op in before - after] + [f"+{op}" for op in after - before]
     return sorted(map(feature_number, changes))
+
+
+def _checker_refusal(model: bytes) -> str:
+    """Runtimes take some models that it refuses, but a rewriter need not."""
+    try:
+        onnx.checker.check_model(model)
+    except onnx.checker.ValidationError as error:
+        return str(error).partition("\n")[0]
+    return ""
 
 
 def rewrite_case(
@@ -45,7 +55,9 @@ def rewrite_case(
         )
     except BaseException as error:
         answer = failure(error)
-        answer.earlier_results.extend([failure(error)] * len(case.earlier_feeds))
+        if answer.kind == answer.KIND_REJECTED and (why := _checker_refusal(case.model)):
+            answer = failure(Unsupported(f"ONNX's checker refuses the model too: {why}"))
+        answer.earlier_results.extend([copy(answer)] * len(case.earlier_feeds))
         return answer
 
 
@@ -58,6 +70,7 @@ def serve_rewriter(
     tls_key: str | os.PathLike[str] | None = None,
     token: str | None = None,
     insecure: bool = False,
+    forks: bool = False,
     **description: Unpack[Description],
 ) -> None:
     """Serves `rewrite`, which maps an `onnx.ModelProto` to one that should compute the same.
@@ -76,7 +89,7 @@ def serve_rewriter(
     def runner_for(request: Any) -> Callable[[Any], Any]:
         return partial(rewrite_case, rewrite, list(described.passes), request)
 
-    listen(described, runner_for, address, tls_cert, tls_key, token, insecure)
+    listen(described, runner_for, address, tls_cert, tls_key, token, insecure, forks)
 
 
 def run_rewritten(case: Any, rewritten: bytes) -> Any:

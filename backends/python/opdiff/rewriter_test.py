@@ -58,7 +58,7 @@ def backend(tmp_path):
         ("dangle", "rejected", "the rewritten model is invalid: node 0 (Sub): input 'gone'"),
         ("rename", "rejected", "lost the output 'z'"),
         ("declare", "rejected", "declared int8"),
-        ("freeze", "rejected", "the rewritten model is invalid: input 'a'"),
+        ("freeze", "rejected", "the rewritten model is invalid: input 'a' takes fewer shapes"),
         ("invent", "unsupported", "opdiff cannot run the rewritten model"),
         ("nothing", "rejected", "returned None; expected a ModelProto"),
     ],
@@ -88,3 +88,26 @@ def test_an_invalid_result_is_a_severe_finding(opdiff, backend):
     opdiff("submit", "m.onnxtxt", *backend("dangle"))
     [finding] = opdiff.json("findings", "list")
     assert finding["severity"] == "high" and "becomes invalid" in finding["title"]
+
+
+@pytest.mark.parametrize(
+    ("opsets", "graph"),
+    [
+        # ONNX has withdrawn this version of the operator.
+        (
+            '"": 19',
+            "(float[1,2] x, float[1] s) => (float[?,?] y) { y = GroupNormalization<num_groups = 1>(x, s, s) }",
+        ),
+        # Its lowering needs bfloat16 in operators that lack it at this opset.
+        (
+            '"": 11, "com.microsoft": 1',
+            "(bfloat16[2] x, float z) => (bfloat16[?] y, float w) { y = com.microsoft.Gelu(x)  w = Abs(z) }",
+        ),
+    ],
+)
+def test_a_rewriter_need_not_take_what_onnx_refuses(opdiff, backend, opsets, graph):
+    (opdiff.folder / "odd.onnxtxt").write_text(
+        f"<ir_version: 10, opset_import: [{opsets}]> g {graph}"
+    )
+    [line] = opdiff.json("check", "odd.onnxtxt", *backend("nothing"), status=2)
+    assert line["verdict"] == "unsupported"

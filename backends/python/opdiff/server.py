@@ -17,6 +17,7 @@ from typing_extensions import Unpack
 from opdiff import v1
 from opdiff.backend import Load, Run, run_case
 from opdiff.description import Description, declare
+from opdiff.forking import Forks, RunnerFor
 from opdiff.memory import FilledMemory, can_fill
 from opdiff.network import clean_token, is_local
 
@@ -85,6 +86,7 @@ def serve(
     tls_key: str | os.PathLike[str] | None = None,
     token: str | None = None,
     insecure: bool = False,
+    forks: bool = False,
     **description: Unpack[Description],
 ) -> None:
     """Serves `run` until interrupted, at $OPDIFF_LISTEN or else at `address`.
@@ -95,7 +97,8 @@ def serve(
     must send, or else `insecure`. A Unix socket in $OPDIFF_LISTEN is private, and has neither.
 
     Either gets one case at a time, on the calling thread, so it may use a device context that
-    belongs to that thread.
+    belongs to that thread. With `forks` it runs in a fork of this process instead, so a crash costs
+    milliseconds; that suits a runtime that has started no thread and opened no device so far.
     """
     function, described = declare(run, load, description)
     described.fills_memory = description.get("fills_memory", True) and can_fill()
@@ -104,19 +107,19 @@ def serve(
         memory = FilledMemory(request) if described.fills_memory else None
         return lambda case: run_case(function, case, request.want_features, memory)
 
-    listen(described, runner_for, address, tls_cert, tls_key, token, insecure)
+    listen(described, runner_for, address, tls_cert, tls_key, token, insecure, forks)
 
 
 def listen(
     described: Any,
-    runner_for: Callable[[Any], Callable[[Any], Any]],
+    runner_for: RunnerFor,
     address: str | None,
     tls_cert: str | os.PathLike[str] | None,
     tls_key: str | os.PathLike[str] | None,
     token: str | None,
     insecure: bool,
+    forks: bool,
 ) -> None:
-    """`runner_for` maps a `v1.RunRequest` to a function from each of its cases to a result."""
     supervised = os.environ.get("OPDIFF_LISTEN")
     address = supervised or address
     if not address:
@@ -130,6 +133,10 @@ def listen(
         tls_cert = tls_key = token = None
     token = clean_token(token)
     warning = _check_exposure(address, tls_cert is not None, bool(token), insecure)
+    if not faulthandler.is_enabled():
+        faulthandler.enable(_STDERR, all_threads=False)
+    if forks:
+        runner_for = Forks(runner_for)
     calls: queue.SimpleQueue[_Call] = queue.SimpleQueue()
 
     def enqueue(request: Any, context: grpc.ServicerContext) -> Any:
@@ -156,8 +163,6 @@ def listen(
         identity = Path(tls_key).read_bytes(), Path(tls_cert).read_bytes()
         credentials = grpc.ssl_server_credentials([identity])
         scheme, port = "grpcs", server.add_secure_port(address, credentials)
-    if not faulthandler.is_enabled():
-        faulthandler.enable(_STDERR, all_threads=False)
     server.start()
     if not supervised:
         bound = address if address.startswith("unix") else f"{address.rpartition(':')[0]}:{port}"

@@ -44,6 +44,12 @@ TEST(Attention, WeighsValuesByScaledScores) {
   EXPECT_NE(Illegal(c, {F32({1, 1, 1, 1}, {7.0001})}), "");
 }
 
+TEST(Attention, AFloat64ScoreBelowTheRangeOfFloat32IsNoMask) {
+  const auto f64 = [](double x) { return Tensor::FromFloats(DType::kFloat64, {1, 1, 1, 1}, {x}); };
+  const Case c = OneNode("Attention", {f64(-0x1p127), f64(1), f64(3)});
+  EXPECT_EQ(Interpret(c, RunReference).value()[0].Float(0), 3);
+}
+
 TEST(Attention, CausalityStartsAtTheUpperLeftOrAfterThePast) {
   ExpectNear(Expected(Averaging({{"is_causal", k1}})), {1, 1.5});
   const Tensor two = Zeros({1, 1, 2, 1});

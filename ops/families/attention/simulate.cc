@@ -172,7 +172,8 @@ class SimulatedAttention {
     if (p_.has_sink) powers.push_back(p_.sinks >= 0 ? call_.Input(p_.sinks).Float(h) : 0);
     double top = -INFINITY;
     for (double& x : powers) top = std::max(top, x = softmax_type_ == dtype_ ? x : round(x));
-    if (top <= -std::min(format.max, FormatOf(DType::kFloat32).max) / 2) top = NAN;
+    const DType widest = dtype_ == DType::kFloat64 ? dtype_ : DType::kFloat32;
+    if (top <= -std::min(format.max, FormatOf(widest).max) / 2) top = NAN;
     for (double& x : powers) {
       x = x - top < -800 ? 0 : std::exp(round(x - top));
       if (x != 0 && !arithmetic_.exact) {

@@ -9,7 +9,7 @@ import opdiff
 # Many gaps are a RuntimeError or a failed assertion that says so.
 GAP = (
     r"no (implementation|supported)|not (yet )?(implement|support)"
-    r"|\bunsupported\b|\bunimplemented|only support"
+    r"|\bunsupported\b|\bunimplemented|only support|unknown (tensor )?data type"
 )
 
 

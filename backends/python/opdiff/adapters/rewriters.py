@@ -26,6 +26,7 @@ def serve(
         name=package,
         version=version(package),
         passes=passes,
+        forks=True,
         dtypes=opdiff.DTYPES,
         newest_opset=onnx.defs.onnx_opset_version(),
         newest_ir_version=onnx.IR_VERSION,

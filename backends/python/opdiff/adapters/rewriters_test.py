@@ -40,6 +40,7 @@ def test_an_ordinary_model_passes(opdiff, require, name):
         ("onnxscript", DILATED_CONV, ["NormalizePadFormatConv"]),
         ("onnxslim", UNEVEN_SPLIT, []),
     ],
+    ids=["onnxoptimizer", "onnxscript", "onnxslim"],
 )
 def test_a_known_defect_is_found_with_its_pass(opdiff, require, name, model, passes):
     require(name)

@@ -34,6 +34,7 @@ def main() -> None:
         dtypes=NUMPY_DTYPES,
         constant_inputs=CONSTANT_INPUTS,
         accepts_untyped_outputs=True,
+        forks=True,
     )
 
 

@@ -48,6 +48,7 @@ def main() -> None:
         dtypes=NUMPY_DTYPES,
         constant_inputs=CONSTANT_INPUTS,
         symbolic_dims=False,
+        forks=True,
     )
 
 

@@ -241,7 +241,7 @@ absl::StatusOr<int> ShowMatrix(const CommonFlags& common) {
       rows.back().push_back(tried.contains(backend) ? tried.at(backend) : "-");
     }
   }
-  std::cout << "Failing cases, of the supported ones that hold the operator:\n\n";
+  std::cout << "Cases blamed on the operator, of the supported ones that hold it:\n\n";
   PrintTable(rows);
   return 0;
 }

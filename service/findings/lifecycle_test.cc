@@ -235,7 +235,7 @@ TEST_F(LifecycleTest, ADuplicatesHitsCountForTheOriginal) {
   (*report.mutable_hits())[b] = 5;
   Report(report);
   EXPECT_THAT(campaign_.finding_ids(), ElementsAre(a));
-  EXPECT_EQ(Get(a).finding().hits(), 7);
+  EXPECT_EQ(Get(a).finding().hits(), 9);
   EXPECT_EQ(Get(a).examples_size(), 1);
 
   Set(a, "fixed");

@@ -43,8 +43,8 @@ def test_a_finding_is_listed_and_explained(opdiff, finding):
     assert all(sentence in text for sentence in shown["explanation"]["text"].values())
 
     [tally] = opdiff.json("findings", "matrix")
-    assert (tally["op"], tally["backend"]) == ("Conv", "bad") and tally["failing"] > 0
-    assert f"{tally['failing']}/" in opdiff("findings", "matrix").stdout
+    assert (tally["op"], tally["backend"]) == ("Conv", "bad") and tally["blamed"] > 0
+    assert f"{tally['blamed']}/" in opdiff("findings", "matrix").stdout
 
 
 def test_a_finding_is_fixed_and_returns(opdiff, finding):

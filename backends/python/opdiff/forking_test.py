@@ -1,14 +1,14 @@
 import sys
 
 BACKEND = """
-import os, opdiff
+import os, onnx.reference, opdiff
 open("starts", "a").write(".")
 
 def run(model, inputs):
     if model.graph.node[0].op_type == "Neg":
         os.write(2, b"thread 'main' panicked at src/neg.rs:1:1:\\nno sign today\\n")
         os.abort()
-    return [abs(x) for x in inputs.values()]
+    return onnx.reference.ReferenceEvaluator(model).run(None, inputs)
 
 opdiff.serve(run, name="b", version="1", operators=["Abs", "Neg"], dtypes=["float32"], forks=True)
 """

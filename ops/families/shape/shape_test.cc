@@ -87,7 +87,7 @@ TEST(Unsqueeze, CountsAxesInTheOutput) {
   EXPECT_THAT(Result(OneNode("Unsqueeze", {x}, {{"axes", Dims{0}}}, 7)).dims(),
               ElementsAre(1, 3, 4));
   EXPECT_THAT(Result(OneNode("Unsqueeze", {x, I64({}, {2})}, {}, 13)).dims(), ElementsAre(3, 4, 1));
-  EXPECT_THAT(Refusal(OneNode("Unsqueeze", {x, I64({}, {2})}, {}, 23)), HasSubstr("rank 1"));
+  EXPECT_THAT(Refusal(OneNode("Unsqueeze", {x, I64({1, 1}, {2})}, {}, 23)), HasSubstr("rank 1"));
   EXPECT_THAT(Refusal(OneNode("Unsqueeze", {x, List({3, -1})})), HasSubstr("-1 is repeated"));
   EXPECT_THAT(Refusal(OneNode("Unsqueeze", {x}, {{"axes", Dims{-1}}}, 10)),
               HasSubstr("negative axes need opset 11"));

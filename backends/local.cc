@@ -10,7 +10,8 @@ namespace {
 
 class LocalBackend : public Backend {
  public:
-  LocalBackend(BackendInfo info, CaseRunner run) : info_(std::move(info)), run_(std::move(run)) {
+  LocalBackend(BackendInfo info, ModelLoader load)
+      : info_(std::move(info)), load_(std::move(load)) {
     info_.in_process = true;
   }
 
@@ -18,10 +19,20 @@ class LocalBackend : public Backend {
 
   std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions& options) override {
     std::vector<Outcome> outcomes;
-    for (const Case& c : cases) {
-      const bool cancelled = options.cancelled && options.cancelled();
-      outcomes.push_back(cancelled ? ToOutcome(absl::CancelledError("the run was cancelled"))
-                                   : RunCase(c, options));
+    while (outcomes.size() < cases.size()) {
+      // The last case of a session answers for those that it continues.
+      size_t last = outcomes.size();
+      while (info_.sessions.feeds && last + 1 < cases.size() &&
+             Continues(cases[last], cases[last + 1]))
+        ++last;
+      Outcome outcome = RunCase(cases[last], options);
+      while (outcomes.size() < last) {
+        const Case& c = cases[outcomes.size()];
+        const size_t feed = c.session.earlier_feeds.size();
+        outcomes.push_back(feed < outcome.earlier.size() ? outcome.earlier[feed]
+                                                         : RunCase(c, options));
+      }
+      outcomes.push_back(std::move(outcome));
     }
     return outcomes;
   }
@@ -29,8 +40,11 @@ class LocalBackend : public Backend {
  private:
   // Copying the leaves would slow every case, so memory is filled only on request.
   Outcome RunCase(const Case& c, const RunOptions& options) const {
+    if (options.cancelled && options.cancelled()) {
+      return ToOutcome(absl::CancelledError("the run was cancelled"));
+    }
     if (!info_.fills_memory || !(options.fresh_fill || options.border_fill)) {
-      return ToOutcome(run_(c));
+      return RunSession(c);
     }
     const ScopedFilledTensors filled(FillsOf(options));
     Case copy = c;
@@ -38,11 +52,26 @@ class LocalBackend : public Backend {
       // The elements are shared with `c`, so asking to write them moves them to a new buffer.
       for (NamedTensor& leaf : *leaves) leaf.tensor.MutableElements<std::byte>();
     }
-    return UnlessStrayWrite(ToOutcome(run_(copy)), filled);
+    return UnlessStrayWrite(RunSession(copy), filled);
+  }
+
+  Outcome RunSession(const Case& c) const {
+    const CaseRunner run = load_(c);
+    std::vector<Outcome> earlier;
+    if (info_.sessions.feeds && !c.session.earlier_feeds.empty()) {
+      Case fed = c;
+      for (const Feed& feed : c.session.earlier_feeds) {
+        fed.inputs = feed;
+        earlier.push_back(ToOutcome(run(fed)));
+      }
+    }
+    Outcome outcome = ToOutcome(run(c));
+    outcome.earlier = std::move(earlier);
+    return outcome;
   }
 
   BackendInfo info_;
-  CaseRunner run_;
+  ModelLoader load_;
 };
 
 absl::StatusOr<std::vector<Tensor>> RecordedOutputs(const Case& c) {
@@ -57,7 +86,13 @@ absl::StatusOr<std::vector<Tensor>> RecordedOutputs(const Case& c) {
 }  // namespace
 
 std::unique_ptr<Backend> MakeLocalBackend(BackendInfo info, CaseRunner run) {
-  return std::make_unique<LocalBackend>(std::move(info), std::move(run));
+  return std::make_unique<LocalBackend>(
+      std::move(info), [run = std::move(run)](const Case&) { return std::cref(run); });
+}
+
+std::unique_ptr<Backend> MakeSessionBackend(BackendInfo info, ModelLoader load) {
+  info.sessions.feeds = info.sessions.symbolic_dims = true;
+  return std::make_unique<LocalBackend>(std::move(info), std::move(load));
 }
 
 std::unique_ptr<Backend> MakeReferenceBackend() {

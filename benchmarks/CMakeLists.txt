@@ -5,7 +5,7 @@ opdiff_sources(sources speed/*.cc)
 add_executable(opdiff-bench EXCLUDE_FROM_ALL ${sources} speed/bench_main.cc
                ../backends/torch/aten.cc ../backends/torch/errors.cc)
 target_include_directories(opdiff-bench SYSTEM PRIVATE ${ORT_INCLUDE})
-target_link_libraries(opdiff-bench PRIVATE opdiff_checker opdiff_highway opdiff_wire absl::flags_parse
+target_link_libraries(opdiff-bench PRIVATE opdiff_checker opdiff_corpus opdiff_highway absl::flags_parse
                       re2::re2 $<TARGET_FILE:onnxruntime::onnxruntime> ${TORCH_CPU} ${TORCH_C10})
 add_dependencies(opdiff_tests opdiff-bench)
 opdiff_python_test(${CMAKE_CURRENT_SOURCE_DIR}/speed/bench_test.py)

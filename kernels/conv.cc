@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "kernels/blocks.h"
+#include "kernels/packed.h"
 #include "kernels/parallel.h"
+#include "kernels/prepared.h"
 #include "kernels/staging.h"
 #include "kernels/strided_copy.h"
-#include "kernels/tiles.h"
+#include "kernels/transpose.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -15,21 +17,26 @@ namespace {
 // The results of so many filters at so many positions are held before they are delivered.
 constexpr int64_t kBlockFilters = 48;
 constexpr int64_t kBlockResults = 6144;
+// With the filters across the lanes: the positions and the weights of a filter in a block.
+constexpr int64_t kBlockPositions = 204;
+constexpr int64_t kBlockDepth = 512;
 
 // A matrix product of the filters and the staged channels, which the table of taps makes look like
-// the matrix of all windows.
+// the matrix of all windows. The lanes of a vector hold neighbouring positions. In a small plane
+// many of those are of no use, so there they hold filters, if those are constant and so packed
+// once.
 class StagedConvolution {
  public:
   StagedConvolution(const Tensor& x, const Tensor& w, const Tensor& bias, int64_t groups,
                     const SweepSizes& sizes, const Staging& staging,
-                    const std::optional<UnaryOp>& activation, Tensor& y)
+                    const ConvolutionOptions& options, Tensor& y)
       : x_(x),
         w_(w),
         bias_(bias),
         groups_(groups),
         sizes_(sizes),
         staging_(staging),
-        activation_(activation),
+        options_(options),
         out_(y.MutableElements<std::byte>().data()),
         element_(SizeOf(x.dtype())),
         filters_(w.dim(0) / groups),
@@ -39,12 +46,18 @@ class StagedConvolution {
       for (const int32_t tap : staging.taps())
         windows_.push_back(static_cast<int32_t>(c * staging.size() + tap));
     }
+    if (LanesHoldFilters()) {
+      packed_ =
+          PackMatrices(w.Reshaped({groups, filters_, std::ssize(windows_)}), /*transposed=*/true);
+      outputs_ = staging.Outputs();
+    }
   }
 
   // An item is one group of one image.
   void Run(int64_t begin, int64_t end) const {
     const int64_t depth = w_.dim(1);
-    std::vector<std::byte> staged((depth * staging_.size() + staging_.slack()) * element_);
+    std::vector<std::byte> staged((depth * staging_.size() + staging_.slack()) * element_,
+                                  options_.padding);
     for (int64_t item = begin; item < end; ++item) {
       ParallelFor(depth, sizes_.in, [&](int64_t first, int64_t last) {
         for (int64_t c = first; c < last; ++c) {
@@ -53,6 +66,10 @@ class StagedConvolution {
                          &staged[c * staging_.size() * element_]);
         }
       });
+      if (packed_.size() > 0) {
+        MultiplyByFilters(item, staged.data());
+        continue;
+      }
       const int64_t blocks = CeilDiv(filters_, block_filters_) * std::ssize(staging_.planes()) *
                              CeilDiv(staging_.positions(), block_positions_);
       ParallelFor(blocks, CeilDiv(block_filters_, 8) * block_positions_ * std::ssize(windows_),
@@ -61,6 +78,63 @@ class StagedConvolution {
   }
 
  private:
+  bool LanesHoldFilters() const {
+    if (x_.dtype() != DType::kFloat32 || !IsConstant(w_)) return false;
+    const int64_t tile = TileColumns(x_.dtype());
+    const int64_t computed =
+        std::ssize(staging_.planes()) * CeilDiv(staging_.positions(), tile) * tile;
+    // Each result must be transposed, which costs about as much as 16 of its terms.
+    const int64_t terms = std::ssize(windows_);
+    return Tuned(0, filters_ % 2) == 1 ||
+           CeilDiv(filters_, tile) * tile * sizes_.out * (terms + 16) < filters_ * computed * terms;
+  }
+
+  void MultiplyByFilters(int64_t item, const std::byte* staged) const {
+    const int64_t tile = packed_.dim(3);
+    const int64_t terms = packed_.dim(2);
+    const int64_t parts = CeilDiv(sizes_.out, Tuned(kBlockPositions, 7));
+    const int64_t step = CeilDiv(terms, CeilDiv(terms, Tuned(kBlockDepth, 5)));
+    const std::vector<int32_t> b_rows = EvenRows(step, tile);
+    const auto run = [&](int64_t begin, int64_t end) {
+      Tensor scratch = Tensor::Unwritten(
+          {DType::kFloat32, {2, CeilDiv(sizes_.out, parts) * tile + int64_t{kBlockMultiple}}});
+      float* const sums = scratch.MutableElements<float>().data();
+      for (int64_t block = begin; block < end; ++block) {
+        const int64_t left = block / parts * tile;
+        const int64_t columns = std::min(tile, filters_ - left);
+        const int64_t first = sizes_.out * (block % parts) / parts;
+        const int64_t rows = sizes_.out * (block % parts + 1) / parts - first;
+        const float* bias = &bias_.Elements<float>()[item % groups_ * filters_ + left];
+        for (int64_t r = 0; r < rows; ++r) std::copy_n(bias, columns, sums + r * tile);
+        for (int64_t top = 0; top < terms; top += step) {
+          const int64_t depth = std::min(step, terms - top);
+          const auto b = packed_.Elements<std::byte>().subspan(
+              ((item % groups_ * packed_.dim(1) + block / parts) * terms + top) * tile * element_);
+          MultiplyTiles({.dtype = DType::kFloat32,
+                         .rows = rows,
+                         .columns = columns,
+                         .a = staged,
+                         .a_rows = &outputs_[first],
+                         .a_columns = &windows_[top],
+                         .b = b.data(),
+                         .b_rows = absl::MakeSpan(b_rows).first(depth),
+                         .y = reinterpret_cast<std::byte*>(sums),
+                         .y_pitch = tile,
+                         .add = true,
+                         .ahead = b.subspan(depth * tile * element_, step * tile * element_)});
+        }
+        float* const results = options_.activation ? sums + scratch.dim(1) : sums;
+        if (options_.activation)
+          ApplyToFloats(*options_.activation, sums, results, Padded(rows * tile));
+        TransposeMatrix(element_, rows, columns, reinterpret_cast<std::byte*>(results),
+                        tile * element_,
+                        out_ + ((item * filters_ + left) * sizes_.out + first) * element_,
+                        sizes_.out * element_);
+      }
+    };
+    ParallelFor(packed_.dim(1) * parts, sizes_.out / parts * terms * CeilDiv(tile, 8), run);
+  }
+
   // Whole tiles, and as many in each block of a plane.
   int64_t BlockPositions() const {
     const int64_t tile = TileColumns(x_.dtype());
@@ -74,7 +148,7 @@ class StagedConvolution {
         {x_.dtype(), {block_filters_ * block_positions_ + int64_t{kBlockMultiple}}});
     std::byte* results = scratch.MutableElements<std::byte>().data();
     const int64_t tile = TileColumns(x_.dtype());
-    std::vector<float> activated(activation_ ? Padded(block_positions_) : 0);
+    std::vector<float> activated(options_.activation ? Padded(block_positions_) : 0);
     const int64_t in_plane = CeilDiv(staging_.positions(), block_positions_);
     const int64_t in_channel = in_plane * std::ssize(staging_.planes());
     for (int64_t block = begin; block < end; ++block) {
@@ -85,8 +159,9 @@ class StagedConvolution {
       const int64_t first = block % in_plane * block_positions_;
       const int64_t count = std::min(block_positions_, staging_.positions() - first);
       MultiplyTiles({.dtype = x_.dtype(),
+                     .packing = options_.packing,
                      .rows = rows,
-                     .columns = CeilDiv(count, tile) * tile,
+                     .columns = count,
                      .a = &w_.Elements<std::byte>()[filter * windows_.size() * element_],
                      .a_pitch = std::ssize(windows_),
                      .b = staged + (staging_.planes()[plane] + first) * element_,
@@ -97,8 +172,8 @@ class StagedConvolution {
                      .starts = &bias_.Elements<std::byte>()[filter * element_]});
       for (int64_t r = 0; r < rows; ++r) {
         const std::byte* row = results + r * block_positions_ * element_;
-        if (activation_) {
-          ApplyToFloats(*activation_, reinterpret_cast<const float*>(row), activated.data(),
+        if (options_.activation) {
+          ApplyToFloats(*options_.activation, reinterpret_cast<const float*>(row), activated.data(),
                         Padded(count));
           row = reinterpret_cast<const std::byte*>(activated.data());
         }
@@ -114,7 +189,7 @@ class StagedConvolution {
   const int64_t groups_;
   const SweepSizes& sizes_;
   const Staging& staging_;
-  const std::optional<UnaryOp> activation_;
+  const ConvolutionOptions options_;
   std::byte* const out_;
   const int element_;
   // In one group.
@@ -123,6 +198,9 @@ class StagedConvolution {
   const int64_t block_positions_;
   // Where each weight of a filter finds its input, among the staged channels.
   std::vector<int32_t> windows_;
+  // Empty unless the lanes hold filters.
+  Tensor packed_;
+  std::vector<int32_t> outputs_;
 };
 
 // For windows that are mostly padding or holes, which it skips.
@@ -147,6 +225,12 @@ void AddSparsely(const Tensor& x, const Tensor& w, int64_t groups, absl::Span<co
   });
 }
 
+Dims OutputDims(const Tensor& x, const Tensor& w, absl::Span<const SweepAxis> axes) {
+  Dims dims = {x.dim(0), w.dim(0)};
+  for (const SweepAxis& axis : axes) dims.push_back(axis.out);
+  return dims;
+}
+
 }  // namespace
 
 Tensor FillChannels(const Tensor& bias, const Dims& dims) {
@@ -159,28 +243,29 @@ Tensor FillChannels(const Tensor& bias, const Dims& dims) {
 
 Tensor Convolve(const Tensor& x, const Tensor& w, const Tensor& bias, int64_t groups,
                 absl::Span<const SweepAxis> axes, const std::optional<UnaryOp>& activation) {
-  Dims dims = {x.dim(0), w.dim(0)};
-  for (const SweepAxis& axis : axes) dims.push_back(axis.out);
+  if (auto y = ConvolveWords(x, w, bias, groups, axes, {.activation = activation})) return *y;
+  Tensor y = FillChannels(bias, OutputDims(x, w, axes));
+  const auto add = x.dtype() == DType::kFloat32   ? AddSparsely<float>
+                   : x.dtype() == DType::kFloat64 ? AddSparsely<double>
+                                                  : AddSparsely<uint32_t>;
+  if (x.size() > 0 && y.size() > 0) add(x, w, groups, axes, y);
+  return activation ? Apply(*activation, y) : y;
+}
+
+std::optional<Tensor> ConvolveWords(const Tensor& x, const Tensor& w, const Tensor& bias,
+                                    int64_t groups, absl::Span<const SweepAxis> axes,
+                                    const ConvolutionOptions& options) {
+  const Dims dims = OutputDims(x, w, axes);
   const int64_t size = ElementCount(dims);
+  if (size == 0 || x.size() == 0) return std::nullopt;
   const int64_t items = x.dim(0) * groups;
-  const bool empty = size == 0 || x.size() == 0;
-  std::optional<Staging> staging;
-  if (!empty) {
-    const int64_t room =
-        (x.size() + size) / std::min<int64_t>(items, ThreadCount()) + Tuned(1 << 16, 256);
-    staging = Staging::Plan(axes, room / w.dim(1));
-  }
-  if (!staging) {
-    Tensor y = FillChannels(bias, dims);
-    const auto add = x.dtype() == DType::kFloat32   ? AddSparsely<float>
-                     : x.dtype() == DType::kFloat64 ? AddSparsely<double>
-                                                    : AddSparsely<uint32_t>;
-    if (!empty) add(x, w, groups, axes, y);
-    return activation ? Apply(*activation, y) : y;
-  }
+  const int64_t room =
+      (x.size() + size) / std::min<int64_t>(items, ThreadCount()) + Tuned(1 << 16, 256);
+  const std::optional<Staging> staging = Staging::Plan(axes, room / w.dim(1));
+  if (!staging) return std::nullopt;
   Tensor y = Tensor::Unwritten({x.dtype(), dims});
   const SweepSizes sizes(axes);
-  const StagedConvolution convolution(x, w, bias, groups, sizes, *staging, activation, y);
+  const StagedConvolution convolution(x, w, bias, groups, sizes, *staging, options, y);
   // Few items would divide unevenly, so the threads then share each one.
   if (items % ThreadCount() != 0 && items < 4 * int64_t{ThreadCount()}) {
     convolution.Run(0, items);

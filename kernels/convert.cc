@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/parallel.h"
+#include "kernels/prepared.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -77,12 +78,14 @@ void NarrowElements(const float* from, DType half, void* to, size_t count) {
 
 Tensor Widen(const Tensor& tensor) {
   if (!IsHalf(tensor.dtype())) return tensor;
-  Tensor wide = Tensor::Unwritten({DType::kFloat32, tensor.dims()});
-  float* to = wide.MutableElements<float>().data();
-  ParallelFor(tensor.size(), 1, [&](int64_t begin, int64_t end) {
-    WidenElements(tensor.dtype(), &tensor.Elements<uint16_t>()[begin], to + begin, end - begin);
+  return Prepared("widened", {tensor}, [&] {
+    Tensor wide = Tensor::Unwritten({DType::kFloat32, tensor.dims()});
+    float* to = wide.MutableElements<float>().data();
+    ParallelFor(tensor.size(), 1, [&](int64_t begin, int64_t end) {
+      WidenElements(tensor.dtype(), &tensor.Elements<uint16_t>()[begin], to + begin, end - begin);
+    });
+    return wide;
   });
-  return wide;
 }
 
 Tensor Narrow(const Tensor& tensor, DType dtype) {

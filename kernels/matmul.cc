@@ -1,12 +1,12 @@
 #include "kernels/matmul.h"
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
+#include "kernels/convert.h"
+#include "kernels/packed.h"
 #include "kernels/parallel.h"
-#include "kernels/tiles.h"
-#include "kernels/transpose.h"
+#include "kernels/prepared.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -19,9 +19,12 @@ constexpr int64_t kBlockBytes = 512;
 constexpr int64_t kStreamDepth = 8;
 constexpr int64_t kStreamBytes = 8192;
 
+// Of b that is packed whole, one tile of columns is multiplied at a time, to this depth.
+constexpr int64_t kPanelDepth = 512;
+
 struct Shape {
   DType dtype;
-  bool pairs;
+  Packing packing;
   bool b_transposed;
   int64_t m;
   int64_t k;
@@ -47,46 +50,61 @@ class Multiplier {
       Block(a, rows, b, first, std::min(width, end - first), /*in_place=*/false, y);
   }
 
- private:
-  void Block(const std::byte* a, int64_t rows, const std::byte* b, int64_t first, int64_t columns,
-             bool in_place, std::byte* y) {
-    const int64_t step = std::min(s_.k, Tuned(in_place ? kStreamDepth : kBlockDepth, 5));
-    b_rows_.resize(step);
-    for (int64_t j = 0; j < step; ++j)
-      b_rows_[j] = static_cast<int32_t>(j * (in_place ? s_.n : tile_));
-    for (int64_t top = 0; top < s_.k; top += step) {
-      const int64_t depth = std::min(step, s_.k - top);
-      MultiplyTiles(
-          {.dtype = s_.dtype,
-           .pairs = s_.pairs,
-           .rows = rows,
-           .columns = columns,
-           .a = a + top * size_,
-           .a_pitch = s_.k,
-           .b = in_place ? b + (top * s_.n + first) * size_ : Pack(b, top, depth, first, columns),
-           .b_pitch = in_place ? tile_ : depth * tile_,
-           .b_rows = absl::MakeSpan(b_rows_).first(depth),
-           .y = y + first * size_,
-           .y_pitch = s_.n,
-           .add = top > 0});
+  // The same for a matrix of PackMatrices.
+  void RunPacked(const std::byte* a, int64_t rows, absl::Span<const std::byte> b, int64_t first,
+                 int64_t end, std::byte* y) {
+    const int64_t step = CeilDiv(s_.k, CeilDiv(s_.k, Tuned(kPanelDepth, 5)));
+    const int64_t width = rows == 1 ? end - first : tile_;
+    b_rows_ = EvenRows(step, tile_);
+    for (; first < end; first += width) {
+      for (int64_t top = 0; top < s_.k; top += step) {
+        const int64_t depth = std::min(step, s_.k - top);
+        const int64_t start = (first * s_.k + top * tile_) * size_;
+        TileProduct product = Product(a, rows, top, depth, first, std::min(width, end - first), y);
+        product.b = &b[start];
+        product.b_pitch = s_.k * tile_;
+        product.ahead = b.subspan(start + depth * tile_ * size_, step * tile_ * size_);
+        MultiplyTiles(product);
+      }
     }
   }
 
-  const std::byte* Pack(const std::byte* b, int64_t top, int64_t depth, int64_t first,
-                        int64_t columns) {
+ private:
+  // All but where b is.
+  TileProduct Product(const std::byte* a, int64_t rows, int64_t top, int64_t depth, int64_t first,
+                      int64_t columns, std::byte* y) const {
+    return {.dtype = s_.dtype,
+            .packing = s_.packing,
+            .rows = rows,
+            .columns = columns,
+            .a = a + top * size_,
+            .a_pitch = s_.k,
+            .b_rows = absl::MakeSpan(b_rows_).first(depth),
+            .y = y + first * size_,
+            .y_pitch = s_.n,
+            .add = top > 0};
+  }
+
+  void Block(const std::byte* a, int64_t rows, const std::byte* b, int64_t first, int64_t columns,
+             bool in_place, std::byte* y) {
+    const int64_t step = std::min(s_.k, Tuned(in_place ? kStreamDepth : kBlockDepth, 5));
+    b_rows_ = EvenRows(step, in_place ? s_.n : tile_);
+    for (int64_t top = 0; top < s_.k; top += step) {
+      const int64_t depth = std::min(step, s_.k - top);
+      const std::byte* corner =
+          b + (s_.b_transposed ? first * s_.k + top : top * s_.n + first) * size_;
+      TileProduct product = Product(a, rows, top, depth, first, columns, y);
+      product.b = in_place ? corner : Pack(corner, depth, columns);
+      product.b_pitch = in_place ? tile_ : depth * tile_;
+      MultiplyTiles(product);
+    }
+  }
+
+  const std::byte* Pack(const std::byte* corner, int64_t depth, int64_t columns) {
     const int64_t count = depth * CeilDiv(columns, tile_) * tile_;
     if (packed_.size() < count) packed_ = Tensor::Unwritten({s_.dtype, {count}});
     std::byte* to = packed_.MutableElements<std::byte>().data();
-    if (!s_.b_transposed) {
-      PackTiles(b + (top * s_.n + first) * size_, s_.n * size_, depth, columns * size_, to);
-      return to;
-    }
-    for (int64_t c = 0; c < columns; c += tile_) {
-      std::byte* tile = to + c * depth * size_;
-      if (columns - c < tile_) std::memset(tile, 0, depth * tile_ * size_);
-      TransposeMatrix(size_, std::min(tile_, columns - c), depth,
-                      b + ((first + c) * s_.k + top) * size_, s_.k * size_, tile, tile_ * size_);
-    }
+    PackBlock(s_.dtype, corner, s_.b_transposed ? s_.k : s_.n, s_.b_transposed, depth, columns, to);
     return to;
   }
 
@@ -114,11 +132,13 @@ int64_t SourceMatrix(absl::Span<const int64_t> batch, const Dims& own, int64_t m
   return source;
 }
 
-Tensor Multiply(const Tensor& a, const Tensor& b, bool b_transposed, bool pairs) {
+}  // namespace
+
+Tensor MatMulWords(const Tensor& a, const Tensor& b, Packing packing, bool b_transposed) {
   const int rank = std::max(a.rank(), b.rank());
   const Dims left = Extended(a, rank);
   const Dims right = Extended(b, rank);
-  Shape s{a.dtype(),      pairs,       b_transposed,
+  Shape s{a.dtype(),      packing,     b_transposed,
           left[rank - 2], left.back(), right[rank - (b_transposed ? 2 : 1)]};
   Dims dims = left;
   dims.back() = s.n;
@@ -142,72 +162,43 @@ Tensor Multiply(const Tensor& a, const Tensor& b, bool b_transposed, bool pairs)
   const int64_t width =
       std::min(CeilDiv(s.n, row_parts > 1 ? tile : tile * shares) * tile, kStreamBytes / size);
   const int64_t column_parts = CeilDiv(s.n, width);
+  // Narrow matrices would mostly be padding.
+  const bool packed = IsConstant(b) && 2 * s.n >= Tuned(tile, 0);
+  const Tensor source = packed ? PackMatrices(b, b_transposed) : b;
+  const size_t matrix_bytes = source.bytes().size() / (b.size() / (s.k * s.n));
   std::byte* out = y.MutableElements<std::byte>().data();
-  ParallelFor(
-      matrices * column_parts * row_parts, CeilDiv(s.m / row_parts, 8) * s.k * width,
-      [&](int64_t begin, int64_t end) {
-        Multiplier multiplier(s);
-        for (int64_t task = begin; task < end; ++task) {
-          const int64_t matrix = task / (column_parts * row_parts);
-          const int64_t first = task / row_parts % column_parts * width;
-          const int64_t top = s.m * (task % row_parts) / row_parts;
-          multiplier.Run(
-              &a.Elements<std::byte>()[(SourceMatrix(batch, left, matrix) * s.m + top) * s.k *
-                                       size],
-              s.m * (task % row_parts + 1) / row_parts - top,
-              &b.Elements<std::byte>()[SourceMatrix(batch, right, matrix) * s.k * s.n * size],
-              first, std::min(first + width, s.n), out + (matrix * s.m + top) * s.n * size);
-        }
-      });
+  ParallelFor(matrices * column_parts * row_parts, CeilDiv(s.m / row_parts, 8) * s.k * width,
+              [&](int64_t begin, int64_t end) {
+                Multiplier multiplier(s);
+                for (int64_t task = begin; task < end; ++task) {
+                  const int64_t matrix = task / (column_parts * row_parts);
+                  const int64_t first = task / row_parts % column_parts * width;
+                  const int64_t last = std::min(first + width, s.n);
+                  const int64_t top = s.m * (task % row_parts) / row_parts;
+                  const int64_t rows = s.m * (task % row_parts + 1) / row_parts - top;
+                  const std::byte* own_a =
+                      &a.Elements<std::byte>()[(SourceMatrix(batch, left, matrix) * s.m + top) *
+                                               s.k * size];
+                  const auto own_b = source.Elements<std::byte>().subspan(
+                      SourceMatrix(batch, right, matrix) * matrix_bytes);
+                  std::byte* own_y = out + (matrix * s.m + top) * s.n * size;
+                  if (packed) {
+                    multiplier.RunPacked(own_a, rows, own_b, first, last, own_y);
+                  } else {
+                    multiplier.Run(own_a, rows, own_b.data(), first, last, own_y);
+                  }
+                }
+              });
   return y;
 }
-
-// An int16 tensor as int32, each of which holds two neighbours along an axis. An odd one out gets
-// zero.
-Tensor InPairs(const Tensor& x, int axis) {
-  Dims dims = x.dims();
-  dims[axis] = CeilDiv(dims[axis], 2);
-  Tensor y = Tensor::Unwritten({DType::kInt32, dims});
-  const int64_t length = x.dim(axis);
-  const int64_t inner = ElementCount(absl::MakeSpan(dims).subspan(axis + 1));
-  if (y.size() == 0) return y;
-  uint32_t* const out = y.MutableElements<uint32_t>().data();
-  const uint16_t* const in = x.Elements<uint16_t>().data();
-  const int64_t pairs = dims[axis];
-  if (inner == 1) {
-    ParallelFor(y.size() / pairs, length, [=](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        out[(row + 1) * pairs - 1] = 0;
-        std::memcpy(out + row * pairs, in + row * length, length * sizeof *in);
-      }
-    });
-    return y;
-  }
-  ParallelFor(y.size() / inner, 2 * inner, [=](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t j = row % pairs * 2;
-      const uint16_t* low = in + (row / pairs * length + j) * inner;
-      uint32_t* to = out + row * inner;
-      if (j + 1 == length) {
-        std::copy_n(low, inner, to);
-      } else {
-        for (int64_t i = 0; i < inner; ++i) to[i] = low[i] | uint32_t{low[inner + i]} << 16;
-      }
-    }
-  });
-  return y;
-}
-
-}  // namespace
 
 Tensor MatMul(const Tensor& a, const Tensor& b, bool b_transposed) {
-  return Multiply(a, b, b_transposed, /*pairs=*/false);
-}
-
-Tensor MatMulShorts(Tensor a, Tensor b) {
-  a = InPairs(a, a.rank() - 1);
-  b = InPairs(b, b.rank() - 2);
-  return Multiply(a, b, /*b_transposed=*/false, /*pairs=*/true);
+  if (a.dtype() != DType::kBFloat16 || !HasPacking(Packing::kBFloats)) {
+    return MatMulWords(Widen(a), Widen(b), Packing::kPlain, b_transposed);
+  }
+  return MatMulWords(InWords(a, a.rank() - 1, DType::kFloat32),
+                     InWords(b, b.rank() - (b_transposed ? 1 : 2), DType::kFloat32),
+                     Packing::kBFloats, b_transposed);
 }
 
 }  // namespace opdiff::kernels

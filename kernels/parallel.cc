@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "hwy/contrib/thread_pool/thread_pool.h"
 #include "kernels/target.h"
+#include "kernels/threads.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -12,20 +12,6 @@ namespace {
 thread_local Schedule current;
 
 }  // namespace
-
-Threads::Threads(int count, bool spin) : count_(count), spin_(spin) {}
-Threads::~Threads() = default;
-
-bool Threads::TryRun(int64_t tasks, absl::FunctionRef<void(int64_t)> task) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return false;
-  if (pool_ == nullptr) {
-    pool_ = std::make_unique<hwy::ThreadPool>(count_ - 1);
-    if (spin_) pool_->SetWaitMode(hwy::PoolWaitMode::kSpin);
-  }
-  pool_->Run(0, tasks, [&](uint64_t index, size_t) { task(static_cast<int64_t>(index)); });
-  return true;
-}
 
 ScopedSchedule::ScopedSchedule(Schedule schedule) : previous_(std::exchange(current, schedule)) {}
 ScopedSchedule::~ScopedSchedule() { current = previous_; }
@@ -45,7 +31,7 @@ void ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t, in
     const ScopedSchedule alone(inner);
     body(count * index / parts, count * (index + 1) / parts);
   };
-  if (parts < 2 || !current.threads->TryRun(parts, part)) body(0, count);
+  if (parts < 2 || !current.threads->TryRun(static_cast<int32_t>(parts), part)) body(0, count);
 }
 
 }  // namespace opdiff::kernels

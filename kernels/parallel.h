@@ -2,36 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <mutex>
 
 #include "absl/functional/function_ref.h"
 
-namespace hwy {
-class ThreadPool;
-}
-
 namespace opdiff::kernels {
 
-// Highway's thread pool, started on first use. It serves one kernel at a time; any other kernel
-// meanwhile runs on its caller's thread.
-class Threads {
- public:
-  // `count` includes the caller's thread. With `spin`, idle threads busy-wait, for lower latency.
-  explicit Threads(int count, bool spin = false);
-  ~Threads();
-
-  int count() const { return count_; }
-
-  // Returns false, and runs nothing, if they are busy.
-  bool TryRun(int64_t tasks, absl::FunctionRef<void(int64_t)> task);
-
- private:
-  const int count_;
-  const bool spin_;
-  std::mutex mutex_;
-  std::unique_ptr<hwy::ThreadPool> pool_;
-};
+class Threads;
 
 struct Schedule {
   // Null to run on the caller's thread alone.

@@ -160,6 +160,13 @@ std::optional<Staging> Staging::Plan(absl::Span<const SweepAxis> axes, int64_t r
   return plan;
 }
 
+std::vector<int32_t> Staging::Outputs() const {
+  std::vector<int32_t> outputs = planes_;
+  Spread(outputs, rows_, [&](int64_t row) { return row * pitch_; });
+  Spread(outputs, row_length_, [](int64_t column) { return column; });
+  return outputs;
+}
+
 void Staging::Stage(int element, const std::byte* channel, std::byte* staged) const {
   OPDIFF_DISPATCH(StageRuns)(element, runs_, step_, channel, staged);
 }

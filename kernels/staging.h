@@ -28,6 +28,9 @@ class Staging {
   const std::vector<int32_t>& planes() const { return planes_; }
   int64_t positions() const { return (rows_ - 1) * pitch_ + row_length_; }
 
+  // For each output of a channel, the element that its first tap reads, less taps()[0].
+  std::vector<int32_t> Outputs() const;
+
   // Elements have 1, 4 or 8 bytes. It leaves the padding as it is.
   void Stage(int element, const std::byte* channel, std::byte* staged) const;
 

@@ -13,6 +13,8 @@ struct Target {
   std::string name;
   // The position in a table made by HWY_EXPORT.
   size_t index = 0;
+  // The same in a file that includes kernels/dot_targets.h.
+  size_t dot_index = 0;
 };
 
 // The compiled targets that this CPU runs, best first.

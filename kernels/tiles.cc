@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "kernels/dot_targets.h"
 #include "kernels/target.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -20,98 +21,164 @@ namespace {
 constexpr int kVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 constexpr int64_t kTileBytes = int64_t{kVectors} * HWY_MAX_BYTES;
 
-template <bool kPairs, typename V>
-HWY_INLINE V AddProduct(V a, V b, V sum) {
-  if constexpr (kPairs) {
-    const hn::DFromV<V> d;
-    const hn::RebindToSigned<decltype(d)> wide;
-    const hn::Repartition<int16_t, decltype(d)> halves;
-    return hn::Add(sum, hn::BitCast(d, hn::WidenMulPairwiseAdd(wide, hn::BitCast(halves, a),
-                                                               hn::BitCast(halves, b))));
-  } else {
-    return hn::MulAdd(a, b, sum);
-  }
-}
+constexpr int64_t kLineBytes = 64;
 
-// One row of whole tiles, kTiles at a time.
-template <int kRows, typename T, bool kPairs, int kTiles = 1>
-HWY_NOINLINE void MultiplyRows(const TileProduct& p, int64_t top, int64_t tiles, const T* b, T* y,
-                               int64_t y_pitch) {
+constexpr bool kHasBytes = HWY_TARGET <= HWY_AVX3_DL;
+constexpr bool kHasBFloats = HWY_TARGET <= HWY_AVX3_ZEN4;
+
+// One kind of product. With kListed, a is read through TileProduct::a_rows and a_columns.
+template <typename Element, Packing kPacking = Packing::kPlain, bool kListed = false>
+struct Kind {
+  using T = Element;
+  static constexpr bool kListsA = kListed;
+
+  template <typename Part>
+  static HWY_INLINE Vector<Part> As(Vector<T> v) {
+    return hn::BitCast(hn::ScalableTag<Part>(), v);
+  }
+
+  static HWY_INLINE Vector<T> AddProduct(Vector<T> a, Vector<T> b, Vector<T> sum) {
+    const hn::ScalableTag<T> d;
+    const hn::ScalableTag<int32_t> whole;
+    if constexpr (kPacking == Packing::kPlain) {
+      return hn::MulAdd(a, b, sum);
+    } else if constexpr (kPacking == Packing::kBFloats) {
+      Vector<T> unused = hn::Zero(d);
+      return hn::ReorderWidenMulAccumulate(d, As<hwy::bfloat16_t>(a), As<hwy::bfloat16_t>(b), sum,
+                                           unused);
+    } else if constexpr (kPacking == Packing::kShorts && !kHasBytes) {
+      return hn::Add(
+          sum, hn::BitCast(d, hn::WidenMulPairwiseAdd(whole, As<int16_t>(a), As<int16_t>(b))));
+    } else if constexpr (kPacking == Packing::kShorts) {
+      Vector<int32_t> unused = hn::Zero(whole);
+      return hn::BitCast(d, hn::ReorderWidenMulAccumulate(whole, As<int16_t>(a), As<int16_t>(b),
+                                                          As<int32_t>(sum), unused));
+    } else {
+      if constexpr (kPacking == Packing::kSignedByUnsigned) std::swap(a, b);
+      return hn::BitCast(
+          d, hn::SumOfMulQuadAccumulate(whole, As<uint8_t>(a), As<int8_t>(b), As<int32_t>(sum)));
+    }
+  }
+};
+
+// The sums of kRows rows from `top` on, in kWidth vectors from `left` on. Only with kRagged may the
+// last vector pass the last column. Each step of the depth fetches one more line from `ahead` on.
+template <typename K, int kRows, int kWidth, bool kRagged>
+HWY_NOINLINE void MultiplyTile(const TileProduct& p, int64_t top, int64_t left,
+                               const std::byte* ahead, int64_t ahead_step) {
+  using T = typename K::T;
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  constexpr int kWidth = kTiles * kVectors;
-  const T* a = reinterpret_cast<const T*>(p.a) + top * p.a_pitch;
-  const T* starts = p.starts == nullptr ? nullptr : reinterpret_cast<const T*>(p.starts) + top;
-  const int64_t a_pitch = p.a_pitch;
+  constexpr int64_t kColumns = kVectors * kLanes;
   const int64_t b_pitch = p.b_pitch;
-  const absl::Span<const int32_t> b_rows = p.b_rows;
-  const bool add = p.add;
-  for (; tiles >= kTiles; tiles -= kTiles, b += kTiles * b_pitch, y += kWidth * kLanes) {
-    Vector<T> sums[kRows][kWidth];
-    HWY_UNROLL(kTileRows)
-    for (int r = 0; r < kRows; ++r) {
-      const Vector<T> start = starts == nullptr ? hn::Zero(d) : hn::Set(d, starts[r]);
-      HWY_UNROLL(8)
-      for (int v = 0; v < kWidth; ++v)
-        sums[r][v] = add ? hn::LoadU(d, y + r * y_pitch + v * kLanes) : start;
-    }
-    HWY_UNROLL(2)
-    for (size_t j = 0; j < b_rows.size(); ++j) {
-      Vector<T> row[kWidth];
-      HWY_UNROLL(8)
-      for (int v = 0; v < kWidth; ++v)
-        row[v] = hn::LoadU(d, b + b_rows[j] + v / kVectors * b_pitch + v % kVectors * kLanes);
-      HWY_UNROLL(kTileRows)
-      for (int r = 0; r < kRows; ++r) {
-        const Vector<T> factor = hn::Set(d, a[r * a_pitch + j]);
-        HWY_UNROLL(8)
-        for (int v = 0; v < kWidth; ++v)
-          sums[r][v] = AddProduct<kPairs>(factor, row[v], sums[r][v]);
-      }
-    }
-    HWY_UNROLL(kTileRows)
-    for (int r = 0; r < kRows; ++r) {
-      HWY_UNROLL(8)
-      for (int v = 0; v < kWidth; ++v) hn::StoreU(sums[r][v], d, y + r * y_pitch + v * kLanes);
+  const int64_t y_pitch = p.y_pitch;
+  const T* b = reinterpret_cast<const T*>(p.b) + left / kColumns * b_pitch + left % kColumns;
+  T* y = reinterpret_cast<T*>(p.y) + top * y_pitch + left;
+  const size_t last = p.columns - left - (kWidth - 1) * kLanes;
+  const T* a[kRows];
+  Vector<T> sums[kRows][kWidth];
+  HWY_UNROLL(kTileRows)
+  for (int r = 0; r < kRows; ++r) {
+    a[r] =
+        reinterpret_cast<const T*>(p.a) + (K::kListsA ? p.a_rows[top + r] : (top + r) * p.a_pitch);
+    const Vector<T> start = p.starts == nullptr
+                                ? hn::Zero(d)
+                                : hn::Set(d, reinterpret_cast<const T*>(p.starts)[top + r]);
+    HWY_UNROLL(8)
+    for (int v = 0; v < kWidth; ++v) {
+      const T* from = y + r * y_pitch + v * kLanes;
+      sums[r][v] = !p.add                       ? start
+                   : kRagged && v == kWidth - 1 ? hn::LoadN(d, from, last)
+                                                : hn::LoadU(d, from);
     }
   }
-  if constexpr (kTiles > 1) MultiplyRows<kRows, T, kPairs>(p, top, tiles, b, y, y_pitch);
+  const absl::Span<const int32_t> b_rows = p.b_rows;
+  const int32_t* const a_columns = p.a_columns;
+  HWY_UNROLL(1)
+  for (size_t j = 0; j < b_rows.size(); ++j, ahead += ahead_step) {
+    __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
+    Vector<T> row[kWidth];
+    HWY_UNROLL(8)
+    for (int v = 0; v < kWidth; ++v)
+      row[v] = hn::LoadU(d, b + b_rows[j] + v / kVectors * b_pitch + v % kVectors * kLanes);
+    const int64_t column = K::kListsA ? a_columns[j] : static_cast<int64_t>(j);
+    HWY_UNROLL(kTileRows)
+    for (int r = 0; r < kRows; ++r) {
+      const Vector<T> factor = hn::Set(d, a[r][column]);
+      HWY_UNROLL(8)
+      for (int v = 0; v < kWidth; ++v) sums[r][v] = K::AddProduct(factor, row[v], sums[r][v]);
+    }
+  }
+  HWY_UNROLL(kTileRows)
+  for (int r = 0; r < kRows; ++r) {
+    HWY_UNROLL(8)
+    for (int v = 0; v < kWidth; ++v) {
+      T* to = y + r * y_pitch + v * kLanes;
+      kRagged&& v == kWidth - 1 ? hn::StoreN(sums[r][v], d, to, last)
+                                : hn::StoreU(sums[r][v], d, to);
+    }
+  }
 }
 
-template <typename T, bool kPairs = false>
+template <typename K, int kWidth, bool kRagged>
+constexpr std::array kByRows = {
+    MultiplyTile<K, 1, kWidth, kRagged>, MultiplyTile<K, 2, kWidth, kRagged>,
+    MultiplyTile<K, 3, kWidth, kRagged>, MultiplyTile<K, 4, kWidth, kRagged>,
+    MultiplyTile<K, 5, kWidth, kRagged>, MultiplyTile<K, 6, kWidth, kRagged>};
+
+template <typename K>
 void MultiplyAs(const TileProduct& p) {
-  constexpr int64_t kColumns = kTileBytes / sizeof(T);
-  // A single row takes several tiles, for enough independent sums.
-  constexpr std::array kByRows = {MultiplyRows<1, T, kPairs, 8 / kVectors>,
-                                  MultiplyRows<2, T, kPairs>,
-                                  MultiplyRows<3, T, kPairs>,
-                                  MultiplyRows<4, T, kPairs>,
-                                  MultiplyRows<5, T, kPairs>,
-                                  MultiplyRows<6, T, kPairs>};
-  const int64_t whole = p.columns / kColumns;
-  const int64_t rest = p.columns % kColumns;
-  const T* b = reinterpret_cast<const T*>(p.b);
+  constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(typename K::T);
+  constexpr int64_t kColumns = kVectors * kLanes;
+  const int64_t row_tiles = (p.rows + kTileRows - 1) / kTileRows;
+  // The fetching is spread evenly over all the steps.
+  const int64_t depth = std::ssize(p.b_rows);
+  const int64_t steps = row_tiles * ((p.columns + kColumns - 1) / kColumns) * depth;
+  const int64_t step = p.ahead.empty() ? 0 : std::min<int64_t>(p.ahead.size() / steps, kLineBytes);
+  const std::byte* ahead = p.ahead.empty() ? p.a : p.ahead.data();
   // Tiles of equal height, since a last one of few rows would leave the multipliers waiting.
-  for (int64_t top = 0, left = (p.rows + kTileRows - 1) / kTileRows; left > 0; --left) {
-    const int64_t rows = (p.rows - top) / left;
-    T* y = reinterpret_cast<T*>(p.y) + top * p.y_pitch;
-    kByRows[rows - 1](p, top, whole, b, y, p.y_pitch);
-    if (rest > 0) {
-      T tile[kTileRows][kColumns] = {};
-      y += whole * kColumns;
-      for (int64_t r = 0; r < rows && p.add; ++r) std::copy_n(y + r * p.y_pitch, rest, tile[r]);
-      kByRows[rows - 1](p, top, 1, b + whole * p.b_pitch, &tile[0][0], kColumns);
-      for (int64_t r = 0; r < rows; ++r) std::copy_n(tile[r], rest, y + r * p.y_pitch);
+  for (int64_t top = 0, remaining = row_tiles; remaining > 0; --remaining) {
+    const int64_t rows = (p.rows - top) / remaining;
+    int64_t left = 0;
+    // A single row takes eight vectors, for enough independent sums.
+    for (; rows == 1 && left + 8 * kLanes <= p.columns; left += 8 * kLanes)
+      MultiplyTile<K, 1, 8, false>(p, top, left, ahead, 0);
+    for (; left + kColumns <= p.columns; left += kColumns, ahead += step * depth)
+      kByRows<K, kVectors, false>[rows - 1](p, top, left, ahead, step);
+    if constexpr (sizeof(typename K::T) == 4) {
+      for (; left + kLanes < p.columns; left += 2 * kLanes)
+        kByRows<K, 2, true>[rows - 1](p, top, left, ahead, 0);
     }
+    for (; left < p.columns; left += kLanes) kByRows<K, 1, true>[rows - 1](p, top, left, ahead, 0);
     top += rows;
   }
 }
 
-void Multiply(const TileProduct& p) {
-  if (p.dtype == DType::kFloat32) return MultiplyAs<float>(p);
-  if (p.dtype == DType::kFloat64) return MultiplyAs<double>(p);
-  if (p.pairs) return MultiplyAs<uint32_t, true>(p);
-  (SizeOf(p.dtype) == 4 ? MultiplyAs<uint32_t> : MultiplyAs<uint64_t>)(p);
+// Dispatch never chooses a target with dot products for this.
+void MultiplyPlain([[maybe_unused]] const TileProduct& p) {
+#if HWY_TARGET >= HWY_AVX3
+  if (p.a_rows != nullptr) return MultiplyAs<Kind<float, Packing::kPlain, true>>(p);
+  if (p.dtype == DType::kFloat32) return MultiplyAs<Kind<float>>(p);
+  if (p.dtype == DType::kFloat64) return MultiplyAs<Kind<double>>(p);
+  (SizeOf(p.dtype) == 4 ? MultiplyAs<Kind<uint32_t>> : MultiplyAs<Kind<uint64_t>>)(p);
+#endif
+}
+
+void MultiplyPacked(const TileProduct& p) {
+  using enum Packing;
+#if HWY_TARGET <= HWY_AVX3_ZEN4
+  if (p.packing == kBFloats) return MultiplyAs<Kind<float, kBFloats>>(p);
+#endif
+#if HWY_TARGET <= HWY_AVX3_DL
+  if (p.packing == kUnsignedBySigned) return MultiplyAs<Kind<uint32_t, kUnsignedBySigned>>(p);
+  if (p.packing == kSignedByUnsigned) return MultiplyAs<Kind<uint32_t, kSignedByUnsigned>>(p);
+#endif
+  MultiplyAs<Kind<uint32_t, kShorts>>(p);
+}
+
+bool Has(Packing packing) {
+  if (packing == Packing::kPlain || packing == Packing::kShorts) return true;
+  return packing == Packing::kBFloats ? kHasBFloats : kHasBytes;
 }
 
 void Pack(const std::byte* from, int64_t pitch, int64_t depth, int64_t bytes, std::byte* to) {
@@ -134,13 +201,22 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opdiff::kernels {
 
-HWY_EXPORT(Multiply);
+HWY_EXPORT(MultiplyPlain);
+HWY_EXPORT(MultiplyPacked);
+HWY_EXPORT(Has);
 HWY_EXPORT(Pack);
 HWY_EXPORT(TileBytes);
 
 int64_t TileColumns(DType dtype) { return OPDIFF_DISPATCH(TileBytes)() / SizeOf(dtype); }
 
-void MultiplyTiles(const TileProduct& product) { OPDIFF_DISPATCH(Multiply)(product); }
+bool HasPacking(Packing packing) {
+  return HWY_DISPATCH_TABLE(Has)[CurrentTarget().dot_index](packing);
+}
+
+void MultiplyTiles(const TileProduct& product) {
+  if (product.packing == Packing::kPlain) return OPDIFF_DISPATCH(MultiplyPlain)(product);
+  HWY_DISPATCH_TABLE(MultiplyPacked)[CurrentTarget().dot_index](product);
+}
 
 void PackTiles(const std::byte* from, int64_t pitch, int64_t depth, int64_t bytes, std::byte* to) {
   OPDIFF_DISPATCH(Pack)(from, pitch, depth, bytes, to);

@@ -1,14 +1,13 @@
 #include "backends/highway/backend.h"
 
 #include "absl/strings/str_join.h"
-#include "backends/highway/kernel.h"
+#include "backends/highway/session.h"
 #include "backends/local.h"
 #include "backends/names.h"
 #include "core/cores.h"
 #include "core/version.h"
-#include "kernels/parallel.h"
 #include "kernels/target.h"
-#include "ops/evaluate.h"
+#include "kernels/threads.h"
 
 namespace opdiff {
 namespace {
@@ -35,21 +34,23 @@ std::vector<std::string> HighwayTargetNames() {
   return names;
 }
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view name,
-                                                            kernels::Threads* threads) {
+absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view name) {
   const bool tiled = name == kTiled;
-  const kernels::Schedule schedule{threads != nullptr ? threads : &SharedThreads(tiled), tiled};
+  const kernels::Schedule schedule{&SharedThreads(tiled), tiled};
   for (const kernels::Target& target : kernels::Targets()) {
     if (name != kHighwayBackend && !tiled && name != NameOf(target)) continue;
-    return MakeLocalBackend({.name = std::string(name),
-                             .family = kHighwayBackend,
-                             .version = kVersion,
-                             .fills_memory = true},
-                            [&target, schedule](const Case& c) {
-                              const kernels::ScopedTarget scope(target);
-                              const kernels::ScopedSchedule divided(schedule);
-                              return Interpret(c, RunKernel, /*zeros=*/false);
-                            });
+    const auto load = [settings = HighwaySettings{&target, schedule}](const Case& model) {
+      // Every other tiled model is prepared, so that small cases take both ways.
+      const bool prepare = !model.session.earlier_feeds.empty() ||
+                           (settings.schedule.tiny && LeafElements(model) % 2 == 0);
+      return [session = prepare ? HighwaySession(settings, model) : HighwaySession(settings)](
+                 const Case& feed) mutable { return session.Run(feed); };
+    };
+    return MakeSessionBackend({.name = std::string(name),
+                               .family = kHighwayBackend,
+                               .version = kVersion,
+                               .fills_memory = true},
+                              load);
   }
   return Invalid("this CPU does not run ", name, "; it runs ",
                  absl::StrJoin(HighwayTargetNames(), ", "));

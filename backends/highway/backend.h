@@ -10,18 +10,13 @@
 #include "core/status.h"
 
 namespace opdiff {
-namespace kernels {
-class Threads;
-}
 
 // "highway:avx2" and so on, for each SIMD target that this CPU runs, best first. The last is
 // "highway:tiled": the best target with tiny blocks on three threads, for testing those paths.
 std::vector<std::string> HighwayTargetNames();
 
 // `name` is "highway", for the best target, or one of HighwayTargetNames(). Large tensors are
-// divided among `threads`, or else among a thread for each core, up to eight, which all such
-// backends share.
-absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view name,
-                                                            kernels::Threads* threads = nullptr);
+// divided among a thread for each core, up to eight, which all such backends share.
+absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view name);
 
 }  // namespace opdiff

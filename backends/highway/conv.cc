@@ -3,6 +3,7 @@
 #include "backends/highway/kernel.h"
 #include "backends/highway/sweep.h"
 #include "backends/highway/zero_point.h"
+#include "kernels/binary.h"
 #include "kernels/conv_transpose.h"
 #include "kernels/convert.h"
 #include "kernels/unary.h"
@@ -56,8 +57,9 @@ absl::Status FusedConv(const Call& call, absl::Span<Tensor> outputs) {
 
 absl::Status ConvInteger(const Call& call, absl::Span<Tensor> outputs) {
   Tensor& y = outputs[0];
-  y = kernels::Convolve(Centred(call, 0, 0, y.dtype()), Centred(call, 1, 0, y.dtype()),
-                        Tensor(y.dtype(), {y.dim(1)}), call.Int("group", 1), Axes(call, y));
+  y = kernels::ConvolveBytes(WithZeroPoint(call, call.Input(0), 2, 0),
+                             WithZeroPoint(call, call.Input(1), 3, 0),
+                             Tensor(y.dtype(), {y.dim(1)}), call.Int("group", 1), Axes(call, y));
   return absl::OkStatus();
 }
 

@@ -15,16 +15,18 @@ Tensor AsMatrix(const Tensor& x, bool left) {
 }
 
 absl::Status MatMul(const Call& call, absl::Span<Tensor> outputs) {
-  const Tensor product = kernels::MatMul(AsMatrix(kernels::Widen(call.Input(0)), /*left=*/true),
-                                         AsMatrix(kernels::Widen(call.Input(1)), /*left=*/false));
+  const Tensor product = kernels::MatMul(AsMatrix(call.Input(0), /*left=*/true),
+                                         AsMatrix(call.Input(1), /*left=*/false));
   outputs[0] = kernels::Narrow(product, outputs[0].dtype()).Reshaped(outputs[0].dims());
   return absl::OkStatus();
 }
 
 absl::Status MatMulInteger(const Call& call, absl::Span<Tensor> outputs) {
-  Tensor a = AsMatrix(Centred(call, 0, 0, DType::kInt16), /*left=*/true);
-  Tensor b = AsMatrix(Centred(call, 1, call.Input(1).rank() - 1, DType::kInt16), /*left=*/false);
-  outputs[0] = kernels::MatMulShorts(std::move(a), std::move(b)).Reshaped(outputs[0].dims());
+  const Tensor a = AsMatrix(call.Input(0), /*left=*/true);
+  const Tensor b = AsMatrix(call.Input(1), /*left=*/false);
+  outputs[0] =
+      kernels::MatMulBytes(WithZeroPoint(call, a, 2, 0), WithZeroPoint(call, b, 3, b.rank() - 1))
+          .Reshaped(outputs[0].dims());
   return absl::OkStatus();
 }
 
@@ -39,9 +41,9 @@ Tensor Times(double factor, const Tensor& x) {
 }
 
 absl::Status Gemm(const Call& call, absl::Span<Tensor> outputs) {
-  const Tensor a = kernels::Widen(Oriented(call.Input(0), call.Int("transA")));
-  Tensor y = Times(call.Float("alpha", 1),
-                   kernels::MatMul(a, kernels::Widen(call.Input(1)), call.Int("transB") != 0));
+  const Tensor a = Oriented(call.Input(0), call.Int("transA"));
+  Tensor y =
+      Times(call.Float("alpha", 1), kernels::MatMul(a, call.Input(1), call.Int("transB") != 0));
   if (call.HasInput(2)) {
     const Tensor c = Times(call.Float("beta", 1), kernels::Widen(call.Input(2)));
     y = kernels::Apply(kernels::Binary::kAdd, y, c, y.dims());

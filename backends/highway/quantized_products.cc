@@ -6,8 +6,8 @@
 #include "backends/highway/narrow.h"
 #include "backends/highway/sweep.h"
 #include "kernels/binary.h"
+#include "kernels/byte_products.h"
 #include "kernels/cast.h"
-#include "kernels/conv.h"
 #include "kernels/matmul.h"
 #include "kernels/quantize.h"
 #include "kernels/requantize.h"
@@ -30,23 +30,22 @@ Tensor Along(const Tensor& parameter, int after) {
   return parameter.Reshaped(dims);
 }
 
-// `x` less a zero point that broadcasts to it.
-Tensor Shifted(DType dtype, const Tensor& x, const Tensor& zero_point) {
-  const Tensor wide = As(dtype, x);
-  if (zero_point.size() == 1 && zero_point.Float(0) == 0) return wide;
-  return Apply(Binary::kSub, wide, As(dtype, zero_point), x.dims());
+// `x` in float32, less a zero point that broadcasts to it.
+Tensor Shifted(const Tensor& x, const Tensor& zero_point) {
+  const Tensor wide = As(kFloat32, x);
+  if (zero_point.size() == 0 || (zero_point.size() == 1 && zero_point.Float(0) == 0)) return wide;
+  return Apply(Binary::kSub, wide, As(kFloat32, zero_point), x.dims());
 }
 
-// Bytes are multiplied in pairs as int16, and 8-bit floats as float32. The result keeps the axis
-// that a vector operand lacks.
-Tensor Product(const Tensor& a, const Tensor& a_zero, const Tensor& b, const Tensor& b_zero) {
-  const bool bytes = IsByteInteger(a.dtype()) && IsByteInteger(b.dtype());
-  Tensor left = Shifted(bytes ? kInt16 : kFloat32, a, Along(a_zero, 1));
-  Tensor right = Shifted(left.dtype(), b, Along(b_zero, 0));
-  if (left.rank() == 1) left = left.Reshaped({1, left.size()});
-  if (right.rank() == 1) right = right.Reshaped({right.size(), 1});
-  return bytes ? kernels::MatMulShorts(std::move(left), std::move(right))
-               : kernels::MatMul(left, right);
+// 8-bit floats are multiplied as float32. The result keeps the axis that a vector operand lacks. A
+// zero point may be empty.
+Tensor Product(Tensor a, const Tensor& a_zero, Tensor b, const Tensor& b_zero) {
+  if (a.rank() == 1) a = a.Reshaped({1, a.size()});
+  if (b.rank() == 1) b = b.Reshaped({b.size(), 1});
+  if (IsByteInteger(a.dtype()) && IsByteInteger(b.dtype())) {
+    return kernels::MatMulBytes({a, Along(a_zero, 1)}, {b, Along(b_zero, 0)});
+  }
+  return kernels::MatMul(Shifted(a, Along(a_zero, 1)), Shifted(b, Along(b_zero, 0)));
 }
 
 // The product of two scales in float32, in the least dims that both broadcast to.
@@ -85,10 +84,11 @@ absl::Status QLinearMatMul(const Call& call, absl::Span<Tensor> outputs) {
 absl::Status QLinearConv(const Call& call, absl::Span<Tensor> outputs) {
   Tensor& y = outputs[0];
   if (y.size() == 0) return absl::OkStatus();
-  const Tensor x = Shifted(kInt32, call.Input(0), Along(call.Input(2), 0));
-  const Tensor w = Shifted(kInt32, call.Input(3), Along(call.Input(5), y.rank() - 1));
-  const Tensor sums = kernels::Convolve(
-      x, w, call.HasInput(8) ? call.Input(8) : Tensor(kInt32, {y.dim(1)}), call.Int("group", 1),
+  const Tensor& x = call.Input(0);
+  const Tensor& w = call.Input(3);
+  const Tensor sums = kernels::ConvolveBytes(
+      {x, Along(call.Input(2), 0)}, {w, Along(call.Input(5), y.rank() - 1)},
+      call.HasInput(8) ? call.Input(8) : Tensor(kInt32, {y.dim(1)}), call.Int("group", 1),
       SweepAxes(call, x.dims(), y.dims(), absl::MakeSpan(w.dims()).subspan(2)));
   y = Requantized(call, sums, Times(Along(call.Input(1), 0), Along(call.Input(4), y.rank() - 2)));
   return absl::OkStatus();
@@ -99,8 +99,7 @@ void ToFloats(const Call& call, const Tensor& a, const Tensor& a_scale, const Te
               size_t b_scale, size_t b_zero, Tensor& y) {
   if (y.size() == 0) return;
   const Tensor& b = call.Input(1);
-  const Tensor sums =
-      Product(a, a_zero, b, call.HasInput(b_zero) ? call.Input(b_zero) : Tensor(b.dtype(), {}));
+  const Tensor sums = Product(a, a_zero, b, call.HasInput(b_zero) ? call.Input(b_zero) : Tensor());
   Tensor scaled = Apply(Binary::kMul, As(kFloat32, sums),
                         Times(Along(a_scale, 0), Along(call.Input(b_scale), 0)), sums.dims());
   if (call.HasInput(b_zero + 1)) {

@@ -1,24 +1,20 @@
-// Subtracts the zero point from an operand of a quantised integer operator.
+// The operands of quantised integer operators, with their zero points.
 #pragma once
 
-#include "kernels/binary.h"
-#include "kernels/cast.h"
+#include "kernels/byte_products.h"
 #include "ops/call.h"
 
 namespace opdiff {
 
-// Input 0 or 1 of MatMulInteger or ConvInteger as int16 or int32, less its zero point, which is two
-// inputs later. A vector of zero points lies along `axis`.
-inline Tensor Centred(const Call& call, size_t index, int axis, DType dtype) {
-  Tensor x = kernels::Cast(call.Input(index), dtype);
-  if (!call.HasInput(index + 2)) return x;
-  Tensor zero = kernels::Cast(call.Input(index + 2), dtype);
-  if (zero.rank() == 1) {
-    Dims dims(x.rank(), 1);
-    dims[axis] = zero.size();
-    zero = zero.Reshaped(dims);
-  }
-  return kernels::Apply(kernels::Binary::kSub, x, zero, x.dims());
+// The zero point is input `zero`, and may be omitted. A vector of them lies along `axis`.
+inline kernels::Bytes WithZeroPoint(const Call& call, const Tensor& levels, size_t zero, int axis) {
+  if (!call.HasInput(zero)) return {levels};
+  const Tensor& given = call.Input(zero);
+  if (given.size() == 1) return {levels, given.Reshaped({})};
+  if (given.rank() != 1) return {levels, given};
+  Dims dims(levels.rank(), 1);
+  dims[axis] = given.size();
+  return {levels, given.Reshaped(dims)};
 }
 
 }  // namespace opdiff

@@ -1,7 +1,5 @@
-// `./dev bench`: times the kernels beside ONNX Runtime and PyTorch. docs/performance.md has the
-// method.
-#include <malloc.h>
-
+// `./dev bench [MODEL_FOLDER…]`: times the kernels beside ONNX Runtime and PyTorch.
+// docs/performance.md has the method.
 #include <algorithm>
 #include <cmath>
 #include <iostream>
@@ -20,6 +18,7 @@
 ABSL_FLAG(bool, json, false, "Print JSON Lines");
 ABSL_FLAG(std::string, only, "", "Only the workloads whose names hold this text");
 ABSL_FLAG(int, threads, 2, "Use one thread, and so on up to this many");
+ABSL_FLAG(bool, busy, true, "Also use all those threads beside a busy process");
 ABSL_FLAG(bool, check, true, "Judge every result with the oracle, which takes most of the time");
 ABSL_FLAG(absl::Duration, time, absl::Milliseconds(100), "For each measurement");
 
@@ -31,10 +30,18 @@ constexpr int64_t kFixedScratch = 1 << 20;
 // How long OpenMP's threads go on spinning, and a little more.
 constexpr absl::Duration kSpinTime = absl::Milliseconds(250);
 
+struct Setting {
+  int threads;
+  bool busy;
+
+  auto operator<=>(const Setting&) const = default;
+};
+
 struct Row {
   double highway = 0;
-  double ort = 0;
-  double torch = 0;
+  // Infinite for a peer that lacks the workload.
+  double ort = INFINITY;
+  double torch = INFINITY;
   // Copying half the bytes of its inputs and outputs, or its multiply-adds at the peak rate.
   double limit = 0;
   int64_t scratch_bytes = 0;
@@ -52,8 +59,14 @@ int64_t Bytes(absl::Span<const Tensor> tensors) {
   return bytes;
 }
 
-absl::StatusOr<double> Time(const absl::StatusOr<Contender>& contender, const Oracle* oracle) {
+absl::StatusOr<double> Time(const absl::StatusOr<Contender>& contender, const Oracle* oracle,
+                            bool busy) {
   ABSL_RETURN_IF_ERROR(contender.status());
+  if (busy) {
+    const BusyNeighbour neighbour;
+    // The scheduler's turns take milliseconds, and the mean needs many.
+    return MeanMicroseconds(contender->run, 3 * absl::GetFlag(FLAGS_time));
+  }
   if (oracle != nullptr) {
     const Judgement judgement = oracle->Judge({.outputs = contender->outputs});
     if (judgement.verdict != Verdict::kPass)
@@ -63,14 +76,15 @@ absl::StatusOr<double> Time(const absl::StatusOr<Contender>& contender, const Or
 }
 
 absl::StatusOr<Row> Measure(const Workload& workload, const Case& c, const Oracle* oracle,
-                            int threads) {
+                            Setting setting) {
+  const auto [threads, busy] = setting;
   static const double kPeakRate = MultiplyAddsPerMicrosecond();
   const absl::Duration brief = absl::GetFlag(FLAGS_time) / 5;
   Row row;
   Outcome ours;
   {
     const absl::StatusOr<Contender> highway = Highway(c, threads);
-    ABSL_ASSIGN_OR_RETURN(row.highway, At("highway", Time(highway, oracle)));
+    ABSL_ASSIGN_OR_RETURN(row.highway, At("highway", Time(highway, oracle, busy)));
     ours.outputs = highway->outputs;
     row.scratch_bytes = std::max<int64_t>(PeakBytes(highway->run) - Bytes(ours.outputs), 0);
   }
@@ -85,22 +99,33 @@ absl::StatusOr<Row> Measure(const Workload& workload, const Case& c, const Oracl
   if (oracle != nullptr && oracle->status().ok()) {
     row.judge = Microseconds([&] { oracle->JudgeByBounds({}, ours); }, brief);
   }
-  ABSL_ASSIGN_OR_RETURN(row.ort, At("ort", Time(OnnxRuntime(c, threads), oracle)));
-  ABSL_ASSIGN_OR_RETURN(row.torch, At("torch", Time(Torch(workload, c, threads), oracle)));
-  if (threads > 1) absl::SleepFor(kSpinTime);
+  if (workload.ort_runs_it) {
+    ABSL_ASSIGN_OR_RETURN(row.ort,
+                          At("ort", Time(OnnxRuntime(workload, c, threads), oracle, busy)));
+  }
+  if (workload.torch) {
+    ABSL_ASSIGN_OR_RETURN(row.torch, At("torch", Time(Torch(workload, c, threads), oracle, busy)));
+    if (threads > 1) absl::SleepFor(kSpinTime);
+  }
   return row;
 }
 
-void Print(const std::string& name, int threads, const Row& row) {
+std::string ToString(Setting setting) {
+  return absl::StrCat(setting.threads, setting.busy ? " busy" : "");
+}
+
+void Print(const std::string& name, Setting setting, const Row& row) {
   if (!absl::GetFlag(FLAGS_json)) {
-    std::cout << absl::StrFormat("%-58s %7d %8.0f %8.0f %8.0f %7.2f %8.0f%s", name, threads,
-                                 row.highway, row.ort, row.torch, row.speedup(), row.limit,
+    std::cout << absl::StrFormat("%-58s %7s %8.0f %8.0f %8.0f %7.2f %8.0f%s", name,
+                                 ToString(setting), row.highway, row.ort, row.torch, row.speedup(),
+                                 row.limit,
                                  row.scratch_bytes > row.allowed_bytes ? "  too much scratch" : "")
               << std::endl;
     return;
   }
   std::cout << nlohmann::ordered_json{{"workload", name},
-                                      {"threads", threads},
+                                      {"threads", setting.threads},
+                                      {"busy", setting.busy},
                                       {"highway_us", row.highway},
                                       {"ort_us", row.ort},
                                       {"torch_us", row.torch},
@@ -112,39 +137,54 @@ void Print(const std::string& name, int threads, const Row& row) {
             << std::endl;
 }
 
-int Main() {
-  // Otherwise glibc returns each freed output to the system, and the next run pays for its pages.
-  // ONNX Runtime has an arena against that, and PyTorch does not.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+void Summarize(Setting setting, std::vector<double> speedups) {
+  std::ranges::sort(speedups);
+  const size_t count = speedups.size();
+  double logarithms = 0;
+  for (const double speedup : speedups) logarithms += std::log(speedup);
+  std::cerr << absl::StrFormat(
+      "threads %s: %.2f times the faster peer as a geometric mean of %d; median %.2f, least %.2f\n",
+      ToString(setting), std::exp(logarithms / static_cast<double>(count)), count,
+      (speedups[(count - 1) / 2] + speedups[count / 2]) / 2, speedups[0]);
+}
+
+int Main(absl::Span<char* const> models) {
+  std::vector<Workload> workloads = Workloads();
+  for (const char* folder : models) {
+    absl::StatusOr<Workload> model = ModelWorkload(folder);
+    if (!model.ok()) {
+      std::cerr << model.status().message() << "\n";
+      return 2;
+    }
+    workloads.push_back(*std::move(model));
+  }
+  const int most = absl::GetFlag(FLAGS_threads);
+  KeepToCores(std::max(most, 1));
+  std::vector<Setting> settings;
+  for (int threads = 1; threads <= most; ++threads) settings.push_back({threads, false});
+  if (absl::GetFlag(FLAGS_busy) && most > 0) settings.push_back({most, true});
   if (!absl::GetFlag(FLAGS_json)) {
     std::cout << absl::StrFormat("%-58s %7s %8s %8s %8s %7s %8s\n", "microseconds", "threads",
                                  "highway", "ort", "torch", "speedup", "limit");
   }
-  std::map<int, std::vector<double>> speedups;
+  std::map<Setting, std::vector<double>> speedups;
   bool failed = false;
-  for (const Workload& workload : Workloads()) {
+  for (const Workload& workload : workloads) {
     if (!absl::StrContains(workload.name, absl::GetFlag(FLAGS_only))) continue;
     const Case c = workload.make();
     const auto oracle = absl::GetFlag(FLAGS_check) ? std::make_unique<Oracle>(c) : nullptr;
-    for (int threads = 1; threads <= absl::GetFlag(FLAGS_threads); ++threads) {
-      const absl::StatusOr<Row> row = Measure(workload, c, oracle.get(), threads);
+    for (const Setting setting : settings) {
+      const absl::StatusOr<Row> row = Measure(workload, c, oracle.get(), setting);
       if (row.ok()) {
-        Print(workload.name, threads, *row);
-        speedups[threads].push_back(row->speedup());
+        Print(workload.name, setting, *row);
+        speedups[setting].push_back(row->speedup());
       } else {
         std::cerr << workload.name << ": " << row.status().message() << "\n";
         failed = true;
       }
     }
   }
-  for (const auto& [threads, all] : speedups) {
-    double logarithms = 0;
-    for (const double speedup : all) logarithms += std::log(speedup);
-    std::cerr << absl::StrFormat(
-        "%d thread(s): %.2f times the faster peer as a geometric mean, and at least %.2f\n",
-        threads, std::exp(logarithms / static_cast<double>(all.size())), std::ranges::min(all));
-  }
+  for (const auto& [setting, all] : speedups) Summarize(setting, all);
   if (speedups.empty() && !failed) std::cerr << "no workload has such a name\n";
   return failed || speedups.empty() ? 1 : 0;
 }
@@ -153,6 +193,6 @@ int Main() {
 }  // namespace opdiff::bench
 
 int main(int argc, char** argv) {
-  absl::ParseCommandLine(argc, argv);
-  return opdiff::bench::Main();
+  const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
+  return opdiff::bench::Main(absl::MakeSpan(arguments).subspan(1));
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <memory>
 
-#include "backends/highway/backend.h"
-#include "backends/names.h"
-#include "kernels/parallel.h"
+#include "backends/highway/session.h"
+#include "corpus/file.h"
+#include "kernels/threads.h"
 #include "onnxruntime_cxx_api.h"
 #include "ops/operator.h"
 #include "wire/onnx_export.h"
@@ -41,25 +41,30 @@ struct OrtCall {
   std::vector<const char*> output_names;
 };
 
-}  // namespace
-
-// It prepares nothing: each run validates the node and packs its weights.
-absl::StatusOr<Contender> Highway(const Case& c, int threads) {
-  // The peers' threads spin between calls too.
-  const auto pool = std::make_shared<kernels::Threads>(threads, /*spin=*/true);
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend,
-                        MakeHighwayBackend(kHighwayBackend, pool.get()));
-  return Contender{[pool, backend, &c] { backend->Run({&c, 1}, {}); },
-                   backend->Run({&c, 1}, {})[0].outputs};
-}
-
-absl::StatusOr<Contender> OnnxRuntime(const Case& c, int threads) try {
+// A published model goes as its file is, since the optimiser's fusions look for that form.
+absl::StatusOr<std::string> ModelBytes(const Workload& workload, const Case& c) {
+  if (!workload.file.empty()) return ReadFile(workload.file);
   ABSL_ASSIGN_OR_RETURN(
       const onnx::ModelProto model,
       ExportOnnx(c, {.native = {{{kMicrosoftDomain, "FusedConv"}, kOrdinaryTypes},
                                 {{kMicrosoftDomain, "MatMulNBits"}, kOrdinaryTypes}},
                      .typed_outputs = false}));
-  const auto call = std::make_shared<OrtCall>(c, model.SerializeAsString(), threads);
+  return model.SerializeAsString();
+}
+
+}  // namespace
+
+absl::StatusOr<Contender> Highway(const Case& c, int threads) {
+  const auto pool = std::make_shared<kernels::Threads>(threads);
+  const auto session =
+      std::make_shared<HighwaySession>(HighwaySettings{.schedule = {pool.get()}}, c);
+  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, session->Run(c));
+  return Contender{[pool, session, &c] { session->Run(c).IgnoreError(); }, std::move(outputs)};
+}
+
+absl::StatusOr<Contender> OnnxRuntime(const Workload& workload, const Case& c, int threads) try {
+  ABSL_ASSIGN_OR_RETURN(const std::string model, ModelBytes(workload, c));
+  const auto call = std::make_shared<OrtCall>(c, model, threads);
   Contender contender{[call] { call->Run(); }};
   for (Ort::Value& value : call->Run()) {
     const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();

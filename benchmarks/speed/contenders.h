@@ -18,7 +18,7 @@ struct Contender {
 
 // The case outlives each of them.
 absl::StatusOr<Contender> Highway(const Case& c, int threads);
-absl::StatusOr<Contender> OnnxRuntime(const Case& c, int threads);
+absl::StatusOr<Contender> OnnxRuntime(const Workload& workload, const Case& c, int threads);
 absl::StatusOr<Contender> Torch(const Workload& workload, const Case& c, int threads);
 
 }  // namespace opdiff::bench

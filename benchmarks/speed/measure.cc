@@ -1,18 +1,26 @@
 #include "benchmarks/speed/measure.h"
 
 #include <malloc.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <new>
 #include <vector>
 
+#include "absl/log/check.h"
+#include "absl/time/clock.h"
 #include "core/tensor.h"
 #include "kernels/parallel.h"
+#include "kernels/threads.h"
 #include "kernels/tiles.h"
 
 namespace {
@@ -53,6 +61,32 @@ double Microseconds(absl::FunctionRef<void()> run, absl::Duration budget) {
   return least;
 }
 
+double MeanMicroseconds(absl::FunctionRef<void()> run, absl::Duration budget) {
+  const absl::Time start = absl::Now();
+  int runs = 0;
+  for (; runs < 5 || absl::Now() < start + budget; ++runs) run();
+  return absl::ToDoubleMicroseconds(absl::Now() - start) / runs;
+}
+
+void KeepToCores(int count) {
+  cpu_set_t cores;
+  PCHECK(sched_getaffinity(0, sizeof cores, &cores) == 0);
+  for (int core = CPU_SETSIZE - 1; CPU_COUNT(&cores) > count; --core) CPU_CLR(core, &cores);
+  PCHECK(sched_setaffinity(0, sizeof cores, &cores) == 0);
+}
+
+BusyNeighbour::BusyNeighbour() : process_(fork()) {
+  PCHECK(process_ >= 0);
+  if (process_ > 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (std::atomic<uint64_t> count = 0;;) ++count;
+}
+
+BusyNeighbour::~BusyNeighbour() {
+  kill(process_, SIGKILL);
+  waitpid(process_, nullptr, 0);
+}
+
 int64_t PeakBytes(absl::FunctionRef<void()> run) {
   held = peak = 0;
   weighing = true;
@@ -64,7 +98,7 @@ int64_t PeakBytes(absl::FunctionRef<void()> run) {
 double CopyMicroseconds(int64_t bytes, int threads, absl::Duration budget) {
   const std::vector<char> from(bytes, 1);
   std::vector<char> to(bytes);
-  kernels::Threads pool(threads, /*spin=*/true);
+  kernels::Threads pool(threads);
   const kernels::ScopedSchedule schedule({&pool});
   const auto copy = [&](int64_t begin, int64_t end) {
     std::memcpy(&to[begin], &from[begin], end - begin);

@@ -44,6 +44,12 @@ Operand Scalar(DType dtype, double value) { return {Tensor::FromFloats(dtype, {}
 Operand Scales(const std::vector<double>& values) {
   return {Tensor::FromFloats(kFloat32, {std::ssize(values)}, values), true};
 }
+// Different indices below `limit`, which is a power of two.
+Operand Distinct(const Dims& dims, int64_t limit) {
+  Tensor indices(kInt64, dims);
+  for (int64_t i = 0; i < indices.size(); ++i) indices.SetInt(i, i * 739 % limit);
+  return {indices};
+}
 Operand Omitted() { return {.omitted = true}; }
 
 Case One(const std::string& op, const std::vector<Operand>& operands, Attributes attributes = {},
@@ -155,6 +161,29 @@ std::vector<Workload> Products() {
       {"MatMul, f16 192x256x256",
        [] { return One("MatMul", {F16({192, 256}), Fixed(F16({256, 256}))}); }, Aten("matmul", 2),
        int64_t{192} * 256 * 256},
+      {.name = "MatMul, bf16 128x768x768",
+       .make =
+           [] {
+             return One("MatMul",
+                        {Random(kBFloat16, {128, 768}), Fixed(Random(kBFloat16, {768, 768}))});
+           },
+       .torch = Aten("matmul", 2),
+       .ort_runs_it = false},
+      {"ConvTranspose stride 2, f32 1x128x28x28, 64 filters 4x4",
+       [] {
+         return One("ConvTranspose",
+                    {F32({1, 128, 28, 28}), Weights({128, 64, 4, 4}), Weights({64})},
+                    {{"pads", Dims(4, 1)}, {"strides", Dims(2, 2)}});
+       },
+       Aten("convolution", 3, {Dims(2, 2), Dims(2, 1), Dims(2, 1), true, Dims(2, 0), int64_t{1}}),
+       int64_t{28} * 28 * 128 * 64 * 16},
+      {"ConvInteger, u8 by i8 1x64x56x56, 64 filters 3x3",
+       [=] {
+         return One("ConvInteger",
+                    {Random(kUint8, {1, 64, 56, 56}, 0, 128),
+                     Fixed(Random(kInt8, {64, 64, 3, 3}, -128, 128)), Scalar(kUint8, 37)},
+                    pad_one);
+       }},
       FourBitProduct(1, 2048, 2048),
       FourBitProduct(128, 1024, 1024),
       // Within seven bits, ONNX Runtime's quickest kernel cannot saturate, and PyTorch may read it
@@ -242,6 +271,20 @@ std::vector<Workload> Moves() {
                     {{"axis", int64_t{1}}});
        },
        [](const Values& x) { return Values{Op("index_select", {x[0], int64_t{1}, x[1]})}; }},
+      {"ScatterND, f32 256 rows into 2048x384",
+       [] {
+         return One("ScatterND", {F32({2048, 384}), Distinct({256, 1}, 2048), F32({256, 384})});
+       },
+       [](const Values& x) {
+         return Values{Op("index_copy", {x[0], int64_t{0}, Op("view", {x[1], Dims{-1}}), x[2]})};
+       }},
+      {"ScatterElements add, f32 4096x64 into 1024x64",
+       [] {
+         return One("ScatterElements",
+                    {F32({1024, 64}), Random(kInt64, {4096, 64}, 0, 1024), F32({4096, 64})},
+                    {{"reduction", "add"}});
+       },
+       [](const Values& x) { return Values{Op("scatter_add", {x[0], int64_t{0}, x[1], x[2]})}; }},
       {"TopK 10, f32 64x4099", [] { return One("TopK", {F32({64, 4099}), Ints({10})}); },
        Aten("topk", 1, {int64_t{10}})},
       {"Transpose, f32 769x511", [] { return One("Transpose", {F32({769, 511})}); },
@@ -313,6 +356,13 @@ std::vector<Workload> Elementwise() {
       {"Where, f32 300007",
        [] { return One("Where", {Random(kBool, {kOdd}, 0, 2), F32({kOdd}), F32({kOdd})}); },
        Aten("where.self", 3)},
+      {"Pow 3, f32 128x3072", [] { return One("Pow", {F32({128, 3072}), Scalar(kFloat32, 3)}); },
+       Aten("pow.Tensor_Scalar", 1, {3.0})},
+      {"Pow 2.2, f32 3x224x224",
+       [] {
+         return One("Pow", {Random(kFloat32, {3, 224, 224}, 0.001, 1), Scalar(kFloat32, 2.2)});
+       },
+       Aten("pow.Tensor_Tensor", 2)},
       {"Sigmoid, f32 300007", [] { return One("Sigmoid", {F32({kOdd})}); }, Aten("sigmoid", 1)},
       {"Gelu, f32 300007", [] { return One("Gelu", {F32({kOdd})}); }, Aten("gelu", 1)},
       {"Tanh, f16 300007", [] { return One("Tanh", {F16({kOdd})}); }, Aten("tanh", 1)},

@@ -10,8 +10,8 @@ namespace {
 
 class LocalBackend : public Backend {
  public:
-  LocalBackend(BackendInfo info, ModelLoader load)
-      : info_(std::move(info)), load_(std::move(load)) {
+  LocalBackend(BackendInfo info, SessionOpener open)
+      : info_(std::move(info)), open_(std::move(open)) {
     info_.in_process = true;
   }
 
@@ -56,7 +56,7 @@ class LocalBackend : public Backend {
   }
 
   Outcome RunSession(const Case& c) const {
-    const CaseRunner run = load_(c);
+    const CaseRunner run = open_(c);
     std::vector<Outcome> earlier;
     if (info_.sessions.feeds && !c.session.earlier_feeds.empty()) {
       Case fed = c;
@@ -71,7 +71,7 @@ class LocalBackend : public Backend {
   }
 
   BackendInfo info_;
-  ModelLoader load_;
+  SessionOpener open_;
 };
 
 absl::StatusOr<std::vector<Tensor>> RecordedOutputs(const Case& c) {
@@ -90,9 +90,8 @@ std::unique_ptr<Backend> MakeLocalBackend(BackendInfo info, CaseRunner run) {
       std::move(info), [run = std::move(run)](const Case&) { return std::cref(run); });
 }
 
-std::unique_ptr<Backend> MakeSessionBackend(BackendInfo info, ModelLoader load) {
-  info.sessions.feeds = info.sessions.symbolic_dims = true;
-  return std::make_unique<LocalBackend>(std::move(info), std::move(load));
+std::unique_ptr<Backend> MakeSessionBackend(BackendInfo info, SessionOpener open) {
+  return std::make_unique<LocalBackend>(std::move(info), std::move(open));
 }
 
 std::unique_ptr<Backend> MakeReferenceBackend() {

@@ -16,10 +16,10 @@ using CaseRunner = std::function<absl::StatusOr<std::vector<Tensor>>(const Case&
 std::unique_ptr<Backend> MakeLocalBackend(BackendInfo info, CaseRunner run);
 
 // Loads a model, and gives what runs it on each feed of its session.
-using ModelLoader = std::function<CaseRunner(const Case& model)>;
+using SessionOpener = std::function<CaseRunner(const Case& model)>;
 
-// A backend that takes earlier feeds and symbolic dims.
-std::unique_ptr<Backend> MakeSessionBackend(BackendInfo info, ModelLoader load);
+// It runs earlier feeds if `info` says that it takes them.
+std::unique_ptr<Backend> MakeSessionBackend(BackendInfo info, SessionOpener open);
 
 // A backend that returns the outputs of the float64 reference.
 std::unique_ptr<Backend> MakeReferenceBackend();

@@ -78,7 +78,6 @@ cc_library(
         "TOOLCHAIN_MISS_ASM_HWCAP_H",
     ],
     linkopts = [
-        "-lhwy_contrib",
         "-lhwy",
     ],
     deps = [":prefix"],

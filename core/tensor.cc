@@ -9,6 +9,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_join.h"
+#include "core/buffer_pool.h"
 #include "core/filled_memory.h"
 #include "core/limits.h"
 #include "core/narrow.h"
@@ -26,9 +27,7 @@ constexpr size_t kLargeBytes = 4096;
 std::shared_ptr<std::byte[]> Allocate(size_t bytes) {
   if (ScopedFilledTensors::Active()) return ScopedFilledTensors::Allocate(bytes);
   if (bytes < kLargeBytes) return std::shared_ptr<std::byte[]>(new std::byte[bytes]);
-  constexpr std::align_val_t kLine{64};
-  return {static_cast<std::byte*>(operator new(bytes, kLine)),
-          [](std::byte* data) { operator delete(data, kLine); }};
+  return ScopedBufferPool::Allocate(bytes);
 }
 
 }  // namespace

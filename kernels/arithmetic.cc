@@ -5,6 +5,8 @@
 #include "kernels/binary.h"
 #include "kernels/blocks.h"
 #include "kernels/cast.h"
+#include "kernels/convert.h"
+#include "kernels/power.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -48,6 +50,9 @@ Tensor Remainder(const Tensor& a, const Tensor& b, SignOf sign, const Dims& dims
 
 Tensor Power(const Tensor& base, const Tensor& exponent, const Dims& dims) {
   if (exponent.size() == 1 && exponent.Float(0) == 2) return Apply(Binary::kMul, base, base, dims);
+  if (Widened(base.dtype()) == DType::kFloat32 && Widened(exponent.dtype()) == DType::kFloat32) {
+    return FloatPower(base, exponent, dims);
+  }
   if (IsFloat(base.dtype()) || IsFloat(exponent.dtype())) {
     return MapScalars<double>(DType::kFloat64, base, exponent, dims,
                               [](double x, double y) { return std::pow(x, y); });

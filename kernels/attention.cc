@@ -6,6 +6,7 @@
 
 #include "kernels/attention_rows.h"
 #include "kernels/blocks.h"
+#include "kernels/line_vector.h"
 #include "kernels/parallel.h"
 #include "kernels/tiles.h"
 #include "kernels/transcendental.h"
@@ -17,7 +18,7 @@ namespace {
 // The scores of a block stay in the second-level cache, from one product to the next.
 constexpr int64_t kBlockRows = 4 * kTileRows;
 // The values that are multiplied at one time.
-constexpr int64_t kBlockKeys = 128;
+constexpr int64_t kBlockKeys = 256;
 // With so few queries to a group, as in decoding, rearranging the keys costs more than it saves.
 constexpr int64_t kFewRows = 4;
 
@@ -39,7 +40,8 @@ class Attender {
         tile_(TileColumns(dtype_)),
         pitch_(static_cast<int64_t>(Padded(keys_ + 1))),
         few_(group_rows_ <= Tuned(kFewRows, 1)),
-        values_in_place_(few_ && value_size_ % tile_ == 0 && value_size_ < (1 << 20)) {
+        values_in_place_(value_size_ == tile_ ||
+                         (few_ && value_size_ % tile_ == 0 && value_size_ < (1 << 20))) {
     for (int64_t c = 0; c < size_ && !few_; ++c)
       key_rows_.push_back(static_cast<int32_t>(c * tile_));
     for (int64_t j = 0; j < Tuned(kBlockKeys, 3); ++j) {
@@ -88,6 +90,7 @@ class Attender {
       TransposeMatrix(sizeof(T), std::min(tile_, keys_ - j), size_, Bytes(key_ + j * size_),
                       size_ * sizeof(T), Bytes(&packed_keys_[j * size_]), tile_ * sizeof(T));
     }
+    if (values_in_place_) return;
     packed_values_.resize(CeilDiv(value_size_, tile_) * tile_ * keys_);
     if (packed_values_.empty()) return;
     PackTiles(Bytes(value_), value_size_ * sizeof(T), keys_, value_size_ * sizeof(T),
@@ -176,7 +179,7 @@ class Attender {
       const int64_t depth = std::min(step, all.end - j);
       const T* values = value_ + j * value_size_;
       int64_t tile_pitch = tile_;
-      if (!few_) {
+      if (!few_ && !values_in_place_) {
         values = &packed_values_[j * tile_];
         tile_pitch = keys_ * tile_;
       } else if (!values_in_place_) {
@@ -222,11 +225,11 @@ class Attender {
   int64_t group_ = -1;
   const T* key_ = nullptr;
   const T* value_ = nullptr;
-  std::vector<T> packed_keys_;
-  std::vector<T> packed_values_;
-  std::vector<T> scaled_;
-  std::vector<T> scores_;
-  std::vector<T> spare_;
+  LineVector<T> packed_keys_;
+  LineVector<T> packed_values_;
+  LineVector<T> scaled_;
+  LineVector<T> scores_;
+  LineVector<T> spare_;
 };
 
 template <typename T>

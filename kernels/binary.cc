@@ -4,6 +4,7 @@
 
 #include "core/storage.h"
 #include "kernels/blocks.h"
+#include "kernels/broadcast.h"
 #include "kernels/convert.h"
 #include "kernels/target.h"
 
@@ -87,6 +88,7 @@ HWY_EXPORT(HasFloat16);
 HWY_EXPORT(BinaryBlock);
 
 Tensor Apply(Binary function, const Tensor& a, const Tensor& b, const Dims& dims) {
+  if (std::optional<Tensor> y = ApplyBroadcast(function, a, b, dims)) return *std::move(y);
   Tensor y = Tensor::Unwritten({a.dtype(), dims});
   const bool native =
       a.dtype() == DType::kFloat16 && b.dtype() == a.dtype() && OPDIFF_DISPATCH(HasFloat16)();

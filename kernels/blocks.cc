@@ -7,6 +7,7 @@
 
 #include "kernels/convert.h"
 #include "kernels/fill.h"
+#include "kernels/line_vector.h"
 #include "kernels/parallel.h"
 
 namespace opdiff::kernels {
@@ -78,7 +79,7 @@ class Expanded {
   size_t width_;
   // Innermost first, with neighbours merged where both repeat or neither does.
   std::vector<Axis> axes_;
-  std::vector<std::byte> scratch_;
+  LineVector<std::byte> scratch_;
   // The offset of the element that fills the scratch, if one does.
   size_t repeated_ = SIZE_MAX;
 };
@@ -98,8 +99,8 @@ void RunBlocks(absl::Span<const Tensor> inputs, Tensor& output, bool widen,
     std::vector<Expanded> sources;
     for (const Tensor& input : inputs) sources.emplace_back(input, output.dims());
     std::vector<const void*> pointers(inputs.size());
-    std::vector<std::vector<float>> wide(inputs.size());
-    std::vector<float> results;
+    std::vector<LineVector<float>> wide(inputs.size());
+    LineVector<float> results;
     end = std::min(end * kBlockMultiple, size);
     for (size_t first = begin * kBlockMultiple, count = 0; first < end; first += count) {
       count = std::min(block, end - first);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/blocks.h"
+#include "kernels/depthwise.h"
 #include "kernels/packed.h"
 #include "kernels/parallel.h"
 #include "kernels/prepared.h"
@@ -40,7 +41,7 @@ class StagedConvolution {
         out_(y.MutableElements<std::byte>().data()),
         element_(SizeOf(x.dtype())),
         filters_(w.dim(0) / groups),
-        block_filters_(CeilDiv(filters_, CeilDiv(filters_, Tuned(kBlockFilters, 7)))),
+        block_filters_(BlockFilters()),
         block_positions_(BlockPositions()) {
     for (int64_t c = 0; c < w.dim(1); ++c) {
       for (const int32_t tap : staging.taps())
@@ -56,14 +57,18 @@ class StagedConvolution {
   // An item is one group of one image.
   void Run(int64_t begin, int64_t end) const {
     const int64_t depth = w_.dim(1);
-    std::vector<std::byte> staged((depth * staging_.size() + staging_.slack()) * element_,
-                                  options_.padding);
+    const int64_t channel_bytes = staging_.size() * element_;
+    Tensor scratch = Tensor::Unwritten({x_.dtype(), {depth * staging_.size() + staging_.slack()}});
+    const absl::Span<std::byte> staged = scratch.MutableElements<std::byte>();
+    std::ranges::fill(staged.subspan(depth * channel_bytes), options_.padding);
     for (int64_t item = begin; item < end; ++item) {
       ParallelFor(depth, sizes_.in, [&](int64_t first, int64_t last) {
         for (int64_t c = first; c < last; ++c) {
+          if (item == begin)
+            std::fill_n(&staged[c * channel_bytes], channel_bytes, options_.padding);
           staging_.Stage(element_,
                          &x_.Elements<std::byte>()[(item * depth + c) * sizes_.in * element_],
-                         &staged[c * staging_.size() * element_]);
+                         &staged[c * channel_bytes]);
         }
       });
       if (packed_.size() > 0) {
@@ -133,6 +138,12 @@ class StagedConvolution {
       }
     };
     ParallelFor(packed_.dim(1) * parts, sizes_.out / parts * terms * CeilDiv(tile, 8), run);
+  }
+
+  // Blocks of one size, and as many for each thread if there are several.
+  int64_t BlockFilters() const {
+    const int64_t blocks = CeilDiv(filters_, Tuned(kBlockFilters, 7));
+    return CeilDiv(filters_, blocks == 1 ? 1 : CeilDiv(blocks, ThreadCount()) * ThreadCount());
   }
 
   // Whole tiles, and as many in each block of a plane.
@@ -225,6 +236,27 @@ void AddSparsely(const Tensor& x, const Tensor& w, int64_t groups, absl::Span<co
   });
 }
 
+bool IsThreeByThree(const SweepAxis& axis) {
+  return axis.taps == 3 && axis.step == 1 && axis.spacing == 1;
+}
+
+// Each channel of y is that of x, under one 3×3 filter.
+void ConvolveDepthwise(const Tensor& x, const Tensor& w, const Tensor& bias,
+                       const SweepSizes& sizes, const Staging& staging, Tensor& y) {
+  float* const out = y.MutableElements<float>().data();
+  ParallelFor(y.size() / sizes.out, 2 * sizes.out, [&](int64_t begin, int64_t end) {
+    std::vector<float> staged(staging.size() + staging.slack());
+    for (int64_t channel = begin; channel < end; ++channel) {
+      staging.Stage(sizeof(float), &x.Elements<std::byte>()[channel * sizes.in * sizeof(float)],
+                    reinterpret_cast<std::byte*>(staged.data()));
+      const int64_t filter = channel % w.dim(0);
+      ConvolveThreeByThree(staged.data(), staging.taps()[3], &w.Elements<float>()[9 * filter],
+                           bias.Elements<float>()[filter], y.dim(2), y.dim(3),
+                           out + channel * sizes.out);
+    }
+  });
+}
+
 Dims OutputDims(const Tensor& x, const Tensor& w, absl::Span<const SweepAxis> axes) {
   Dims dims = {x.dim(0), w.dim(0)};
   for (const SweepAxis& axis : axes) dims.push_back(axis.out);
@@ -265,6 +297,11 @@ std::optional<Tensor> ConvolveWords(const Tensor& x, const Tensor& w, const Tens
   if (!staging) return std::nullopt;
   Tensor y = Tensor::Unwritten({x.dtype(), dims});
   const SweepSizes sizes(axes);
+  if (x.dtype() == DType::kFloat32 && w.dim(0) == groups && w.dim(1) == 1 && axes.size() == 2 &&
+      std::ranges::all_of(axes, IsThreeByThree)) {
+    ConvolveDepthwise(x, w, bias, sizes, *staging, y);
+    return options.activation ? Apply(*options.activation, y) : y;
+  }
   const StagedConvolution convolution(x, w, bias, groups, sizes, *staging, options, y);
   // Few items would divide unevenly, so the threads then share each one.
   if (items % ThreadCount() != 0 && items < 4 * int64_t{ThreadCount()}) {

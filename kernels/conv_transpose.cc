@@ -1,10 +1,11 @@
-// Each row of x is multiplied by all the taps of some filters at once, as a matrix product over the
-// channels. The products are then spread over y.
+// A few rows of x are multiplied by all the taps of some filters at once, as a matrix product over
+// the channels. The products are then spread over y.
 #include "kernels/conv_transpose.h"
 
 #include <algorithm>
 #include <vector>
 
+#include "kernels/line_vector.h"
 #include "kernels/packed.h"
 #include "kernels/parallel.h"
 #include "kernels/prepared.h"
@@ -66,8 +67,8 @@ namespace {
 HWY_EXPORT(Spread);
 
 constexpr int64_t kBlockColumns = 256;
-// The products of a block stay in the first-level cache.
-constexpr int64_t kBlockProducts = 4096;
+// The products of a block stay in the second-level cache.
+constexpr int64_t kBlockProducts = 24 << 10;
 
 // One thread's share. A stretch runs backward here: x is at its `out`, and y at its `in`.
 class Spreader {
@@ -79,7 +80,7 @@ class Spreader {
         sizes_(axes),
         element_(SizeOf(w.dtype())),
         tile_(TileColumns(w.dtype())),
-        width_(CeilDiv(std::min(axes.back().out, Tuned(kBlockColumns, 1)), tile_) * tile_),
+        width_(CeilDiv(std::min(sizes_.out, Tuned(kBlockColumns, 1)), tile_) * tile_),
         block_filters_(CeilDiv(Tuned(kBlockProducts, 1), sizes_.taps * width_)),
         b_rows_(EvenRows(w.dim(1), tile_)),
         packed_(w.dim(1) * width_ * element_),
@@ -88,19 +89,31 @@ class Spreader {
   // Adds `count` filters from `filter` on to as many channels at `y`. `x` is their group.
   void Run(const std::byte* x, int64_t filter, int64_t count, std::byte* y) {
     const int64_t length = axes_.back().out;
-    Sweep(axes_, [&](absl::Span<const Stretch> row) {
-      if (row.empty()) return;
-      const int64_t start = row[0].out / length * length;
-      for (int64_t left = start; left < start + length; left += width_) {
-        const int64_t columns = std::min(width_, start + length - left);
+    // The stretches of the rows between two positions of x.
+    std::vector<Stretch> rows;
+    int64_t start = 0;
+    int64_t end = 0;
+    const auto flush = [&] {
+      for (int64_t left = start; left < end; left += width_) {
+        const int64_t columns = std::min(width_, end - left);
         PackBlock(w_.dtype(), x + left * element_, sizes_.out, /*transposed=*/false, w_.dim(1),
                   columns, packed_.data());
         for (int64_t f = 0; f < count; f += block_filters_) {
-          Block(row, left, columns, filter + f, std::min(block_filters_, count - f),
+          Block(rows, left, columns, filter + f, std::min(block_filters_, count - f),
                 y + f * sizes_.in * element_);
         }
       }
+      rows.clear();
+    };
+    Sweep(axes_, [&](absl::Span<const Stretch> row) {
+      if (row.empty()) return;
+      const int64_t first = row[0].out / length * length;
+      if (first + length - start > width_) flush();
+      if (rows.empty()) start = first;
+      end = first + length;
+      rows.insert(rows.end(), row.begin(), row.end());
     });
+    flush();
   }
 
  private:
@@ -135,8 +148,8 @@ class Spreader {
   const int64_t width_;
   const int64_t block_filters_;
   const std::vector<int32_t> b_rows_;
-  std::vector<std::byte> packed_;
-  std::vector<std::byte> products_;
+  LineVector<std::byte> packed_;
+  LineVector<std::byte> products_;
 };
 
 }  // namespace

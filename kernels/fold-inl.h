@@ -41,9 +41,12 @@ HWY_INLINE T Fold(absl::Span<const T> row, T identity, Map map, Combine combine)
     const Vector<T> mapped = map(lanes.Load(d, row.data() + i));
     total = combine(total, hn::IfThenElse(hn::FirstN(d, lanes.count), mapped, neutral));
   }
+  const hn::RebindToSigned<decltype(d)> whole;
   HWY_UNROLL(4)
-  for (size_t by = kLanes / 2; by > 0; by /= 2)
-    total = combine(total, hn::SlideDownLanes(d, total, by));
+  for (int by = kLanes / 2; by > 0; by /= 2) {
+    const auto partners = hn::IndicesFromVec(d, hn::Xor(hn::Iota(whole, 0), hn::Set(whole, by)));
+    total = combine(total, hn::TableLookupLanes(total, partners));
+  }
   return hn::GetLane(total);
 }
 

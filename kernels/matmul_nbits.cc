@@ -7,6 +7,7 @@
 #include <bit>
 #include <vector>
 
+#include "kernels/line_vector.h"
 #include "kernels/parallel.h"
 #include "kernels/target.h"
 #include "kernels/tiles.h"
@@ -30,8 +31,8 @@ constexpr int64_t kLanes = hn::MaxLanes(kFloat);
 // Up to this many rows, unpacking the weights once for each is faster than storing them.
 constexpr int64_t kFewRows = 3;
 // The stored weights stay in the second-level cache.
-constexpr int64_t kPanelColumns = 128;
-constexpr int64_t kPanelDepth = 256;
+constexpr int64_t kPanelColumns = 64;
+constexpr int64_t kPanelDepth = 512;
 
 template <int kBits>
 HWY_INLINE Vector<float> LowestLevel(Vector<uint32_t> words) {
@@ -61,8 +62,8 @@ void ReadZeroPoints(const BlockWeights& w, int64_t column, float* HWY_RESTRICT t
 }
 
 // Each row in the order in which levels come out of a vector of words, and padded with zeros.
-std::vector<float> InUnpackingOrder(const Tensor& a, int64_t each, int64_t pitch) {
-  std::vector<float> rows(a.dim(0) * pitch);
+LineVector<float> InUnpackingOrder(const Tensor& a, int64_t each, int64_t pitch) {
+  LineVector<float> rows(a.dim(0) * pitch);
   const float* from = a.Elements<float>().data();
   for (int64_t row = 0; row < a.dim(0); ++row) {
     for (int64_t j = 0, word = 0; j < a.dim(1); ++word) {
@@ -108,12 +109,12 @@ void MultiplyFewRows(const Tensor& a, const BlockWeights& w, float* y) {
   const int64_t blocks = w.levels.dim(1);
   const int64_t words = CeilDiv(a.dim(1), kEach);
   const int64_t pitch = CeilDiv(words, kLanes) * kLanes * kEach;
-  const std::vector<float> rows = InUnpackingOrder(a, kEach, pitch);
+  const LineVector<float> rows = InUnpackingOrder(a, kEach, pitch);
   const int shift = std::countr_zero(static_cast<uint64_t>(w.levels.dim(2) / 4));
   ParallelFor(n, a.size() / 4, [&](int64_t begin, int64_t end) HWY_ATTR {
     // A vector may be loaded from any block on.
-    std::vector<float> scales(blocks + kLanes);
-    std::vector<float> zeros(blocks + kLanes);
+    LineVector<float> scales(blocks + kLanes);
+    LineVector<float> zeros(blocks + kLanes);
     for (int64_t column = begin; column < end; ++column) {
       std::copy_n(&w.scales.Elements<float>()[column * blocks], blocks, scales.begin());
       if (column == begin || w.zero_points.size() > 0)
@@ -158,18 +159,22 @@ class Panel {
   // Writes `depth` rows of weights from `top` on, for the `tile` columns from `left` on.
   void Unpack(int64_t top, int64_t depth, int64_t left, int64_t tile, float* to) const {
     const int shift = std::countr_zero(static_cast<uint64_t>(w_.levels.dim(2) * 8 / kBits));
-    for (int64_t j = top; j < top + depth; ++j, to += tile) {
+    // The rows of one word are in one block, unless each row names its own.
+    for (int64_t j = top, rows = 0; j < top + depth; j += rows, to += rows * tile) {
+      rows = w_.groups.empty() ? std::min(kEach - j % kEach, top + depth - j) : 1;
       const int64_t block = w_.groups.empty() ? j >> shift : w_.groups[j];
       const uint32_t* words = &words_[j / kEach * width_ + left];
       const float* scales = &scales_[block * width_ + left];
       const float* zeros = &zeros_[block * width_ + left];
       const auto skipped = static_cast<int>(j % kEach * kBits);
       for (int64_t c = 0; c < tile; c += kLanes) {
-        const auto level =
-            LowestLevel<kBits>(hn::ShiftRightSame(hn::LoadU(kWord, words + c), skipped));
-        hn::StoreU(
-            hn::Mul(hn::Sub(level, hn::LoadU(kFloat, zeros + c)), hn::LoadU(kFloat, scales + c)),
-            kFloat, to + c);
+        const Vector<float> zero = hn::LoadU(kFloat, zeros + c);
+        const Vector<float> scale = hn::LoadU(kFloat, scales + c);
+        Vector<uint32_t> rest = hn::ShiftRightSame(hn::LoadU(kWord, words + c), skipped);
+        for (int64_t r = 0; r < rows; ++r, rest = hn::ShiftRight<kBits>(rest)) {
+          hn::StoreU(hn::Mul(hn::Sub(LowestLevel<kBits>(rest), zero), scale), kFloat,
+                     to + r * tile + c);
+        }
       }
     }
   }
@@ -180,10 +185,10 @@ class Panel {
   const BlockWeights& w_;
   const int64_t width_;
   const int64_t blocks_;
-  std::vector<uint32_t> words_;
-  std::vector<float> scales_;
-  std::vector<float> zeros_;
-  std::vector<float> column_zeros_;
+  LineVector<uint32_t> words_;
+  LineVector<float> scales_;
+  LineVector<float> zeros_;
+  LineVector<float> column_zeros_;
 };
 
 template <int kBits>

@@ -35,22 +35,27 @@ void LevelBlock(DType from, DType to, const Block& block) {
 }
 
 // The usual kind in one pass: between float32 and 8 bits, with a float32 scale and zero point.
-template <typename T>
-void QuantizeAs(const Block& block) {
+template <typename T, bool kUniform>
+void QuantizeAs(const Block& block, float one_scale, float one_zero) {
   const BlockTag<float> d;
-  const hn::Rebind<T, decltype(d)> levels;
+  const hn::Rebind<uint32_t, decltype(d)> whole;
+  const hn::Rebind<uint8_t, decltype(d)> levels;
   const float* x = block.in<float>(0);
-  const float* scale = block.in<float>(1);
-  const float* zero = block.in<float>(2);
-  T* y = block.out<T>();
+  const float* scales = kUniform ? nullptr : block.in<float>(1);
+  const float* zeros = kUniform ? nullptr : block.in<float>(2);
+  auto* y = block.out<uint8_t>();
+  HWY_UNROLL(4)
   for (size_t i = 0, count = block.count; i < count; i += hn::Lanes(d)) {
-    const auto steps = hn::Round(hn::Div(hn::LoadU(d, x + i), hn::LoadU(d, scale + i)));
-    // Narrowing saturates, but only from within int32.
-    const auto level =
-        hn::Clamp(hn::Add(steps, hn::LoadU(d, zero + i)), hn::Set(d, -256), hn::Set(d, 256));
-    hn::StoreU(
-        hn::DemoteTo(levels, hn::ConvertInRangeTo(hn::Rebind<int32_t, decltype(d)>(), level)),
-        levels, y + i);
+    const auto scale = kUniform ? hn::Set(d, one_scale) : hn::LoadU(d, scales + i);
+    const auto zero = kUniform ? hn::Set(d, one_zero) : hn::LoadU(d, zeros + i);
+    const auto steps = hn::Clamp(hn::Div(hn::LoadU(d, x + i), scale),
+                                 hn::Sub(hn::Set(d, hwy::LimitsMin<T>()), zero),
+                                 hn::Sub(hn::Set(d, hwy::LimitsMax<T>()), zero));
+    // The sum rounds to a whole number, which its low bits then hold.
+    const auto low_bits = [&](auto v) HWY_ATTR {
+      return hn::BitCast(whole, hn::Add(v, hn::Set(d, 0x1.8p23F)));
+    };
+    hn::StoreU(hn::TruncateTo(levels, hn::Add(low_bits(steps), low_bits(zero))), levels, y + i);
   }
 }
 
@@ -71,7 +76,11 @@ void DequantizeAs(const Block& block) {
 }
 
 void QuantizeBlock(DType to, const Block& block) {
-  (to == DType::kInt8 ? QuantizeAs<int8_t> : QuantizeAs<uint8_t>)(block);
+  (to == DType::kInt8 ? QuantizeAs<int8_t, false> : QuantizeAs<uint8_t, false>)(block, 0, 0);
+}
+
+void QuantizeUniformly(DType to, float scale, float zero, const Block& block) {
+  (to == DType::kInt8 ? QuantizeAs<int8_t, true> : QuantizeAs<uint8_t, true>)(block, scale, zero);
 }
 
 void DequantizeBlock(DType from, const Block& block) {
@@ -87,6 +96,7 @@ namespace opdiff::kernels {
 
 HWY_EXPORT(LevelBlock);
 HWY_EXPORT(QuantizeBlock);
+HWY_EXPORT(QuantizeUniformly);
 HWY_EXPORT(DequantizeBlock);
 
 Tensor Quantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point, DType precision) {
@@ -94,6 +104,13 @@ Tensor Quantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point, 
   if (precision == DType::kFloat32 && x.dtype() == precision && IsByteInteger(zero_point.dtype()) &&
       !absl::c_linear_search(scale.Floats(), 0)) {
     Tensor y = Tensor::Unwritten({zero_point.dtype(), x.dims()});
+    if (scale.size() == 1 && zero_point.size() == 1) {
+      ForEachBlock({&x, 1}, y, [&](const Block& block) {
+        OPDIFF_DISPATCH(QuantizeUniformly)(y.dtype(), static_cast<float>(scale.Float(0)),
+                                           static_cast<float>(zero_point.Float(0)), block);
+      });
+      return y;
+    }
     ForEachBlock({x, Cast(scale, precision), Cast(zero_point, precision)}, y,
                  [&](const Block& block) { OPDIFF_DISPATCH(QuantizeBlock)(y.dtype(), block); });
     return y;

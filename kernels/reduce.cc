@@ -117,6 +117,7 @@ void LocateSlab(bool largest, bool last, DType dtype, size_t length, const Slab&
 void ScanSlab(DType dtype, size_t length, const Slab& slab) {
   VisitLane(dtype, [&]<typename T>() HWY_ATTR {
     const hn::ScalableTag<T> d;
+    const hn::RebindToSigned<decltype(d)> whole;
     constexpr int kLanes = hn::MaxLanes(d);
     for (int64_t r = 0; r < slab.rows; ++r) {
       const T* in = slab.in<T>() + r * length;
@@ -125,7 +126,12 @@ void ScanSlab(DType dtype, size_t length, const Slab& slab) {
       ForEachVector(d, length, [&](size_t i, auto lanes) HWY_ATTR {
         Vector<T> sums = lanes.Load(d, in + i);
         HWY_UNROLL(4)
-        for (int by = 1; by < kLanes; by *= 2) sums = hn::Add(sums, hn::SlideUpLanes(d, sums, by));
+        for (int by = 1; by < kLanes; by *= 2) {
+          const auto earlier = hn::And(hn::Iota(whole, kLanes - by), hn::Set(whole, kLanes - 1));
+          sums = hn::Add(
+              sums, hn::IfThenZeroElse(hn::FirstN(d, by),
+                                       hn::TableLookupLanes(sums, hn::IndicesFromVec(d, earlier))));
+        }
         lanes.Store(hn::Add(sums, before), d, out + i);
         before = hn::Add(before, hn::BroadcastLane<kLanes - 1>(sums));
       });

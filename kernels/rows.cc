@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cast.h"
+#include "kernels/line_vector.h"
 #include "kernels/parallel.h"
 #include "kernels/strided_copy.h"
 
@@ -59,8 +60,8 @@ void ForEachSlab(int64_t rows, const Tensor& x, DType x_as, Tensor& y, DType y_a
   ParallelFor(rows, x_length + y_length, [&](int64_t begin, int64_t end) {
     const int64_t fitting = Tuned(1 << 13, 32) / (x_length + y_length + 1) + 1;
     const int64_t step = convert_x || convert_y ? std::min(fitting, end - begin) : end - begin;
-    std::vector<std::byte> x_slab(convert_x ? step * x_length * SizeOf(x_as) : 0);
-    std::vector<std::byte> y_slab(convert_y ? step * y_length * SizeOf(y_as) : 0);
+    LineVector<std::byte> x_slab(convert_x ? step * x_length * SizeOf(x_as) : 0);
+    LineVector<std::byte> y_slab(convert_y ? step * y_length * SizeOf(y_as) : 0);
     for (int64_t first = begin; first < end; first += step) {
       const int64_t count = std::min(step, end - first);
       const std::byte* from = x.Elements<std::byte>().data() + first * x_length * SizeOf(x.dtype());

@@ -7,6 +7,8 @@
 #include "kernels/cast.h"
 #include "kernels/convert.h"
 #include "kernels/gather.h"
+#include "kernels/parallel.h"
+#include "kernels/strided_copy.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -26,6 +28,34 @@ void Write(const Tensor& updates, absl::Span<const int32_t> rows, int64_t width,
   }
 }
 
+// Writes each row of `to` once.
+void Merge(const Tensor& data, const Tensor& updates, absl::Span<const int32_t> rows, int64_t width,
+           Tensor& to) {
+  const size_t row_bytes = width * SizeOf(to.dtype());
+  std::vector<const char*> sources(data.size() / width);
+  for (size_t i = 0; i < rows.size(); ++i) sources[rows[i]] = &updates.bytes()[i * row_bytes];
+  std::byte* out = to.MutableElements<std::byte>().data();
+  ParallelFor(std::ssize(sources), width, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin, next = 0; row < end; row = next) {
+      for (next = row + 1; next < end && sources[row] == nullptr && sources[next] == nullptr;)
+        ++next;
+      std::memcpy(out + row * row_bytes,
+                  sources[row] != nullptr ? sources[row] : &data.bytes()[row * row_bytes],
+                  (next - row) * row_bytes);
+    }
+  });
+}
+
+void AddFloats(const float* updates, absl::Span<const int32_t> rows, int64_t width, float* to) {
+  if (width == 1) {
+    for (const int32_t row : rows) to[row] += *updates++;
+    return;
+  }
+  for (const int32_t row : rows) {
+    for (int64_t i = 0; i < width; ++i) to[row * width + i] += *updates++;
+  }
+}
+
 // Updates to different rows, which can be combined all at once.
 struct Round {
   std::vector<int32_t> updates;
@@ -36,8 +66,17 @@ struct Round {
 
 Tensor ScatterRows(const Tensor& data, const Tensor& updates, absl::Span<const int32_t> rows,
                    int64_t width, std::optional<Binary> reduction) {
-  Tensor y = data;
-  if (updates.size() == 0) return y;
+  if (updates.size() == 0) return data;
+  Tensor y = Tensor::Unwritten(data.type());
+  if (!reduction && width >= Tuned(64, 2)) {
+    Merge(data, updates, rows, width, y);
+    return y;
+  }
+  StridedCopy({y.size()}, data, {.strides = {1}}, y, {.strides = {1}});
+  if (reduction == Binary::kAdd && y.dtype() == DType::kFloat32) {
+    AddFloats(updates.Elements<float>().data(), rows, width, y.MutableElements<float>().data());
+    return y;
+  }
   if (!reduction) {
     Write(updates, rows, width, y);
     return y;

@@ -1,8 +1,8 @@
 #include "kernels/threads.h"
 
 #include <chrono>
+#include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "hwy/cache_control.h"
 
 namespace opdiff::kernels {
@@ -39,17 +39,24 @@ bool Threads::TryRun(int32_t tasks, absl::FunctionRef<void(int64_t)> task) {
   if (!lock) return false;
   while (std::ssize(workers_) + 1 < count_) workers_.emplace_back(&Threads::Work, this);
   task_ = &task;
-  unfinished_ = tasks - 1;
+  unfinished_ = tasks;
   unclaimed_ = tasks - 1;
   ++round_;
   round_.notify_all();
-  // The other threads use the caller's stack, so an exception waits for them too.
-  const absl::Cleanup finish = [this] {
-    RunUnclaimed();
-    for (int32_t left = unfinished_; left > 0; left = unfinished_) AwaitChange(unfinished_, left);
-  };
-  task(0);
+  Run(0);
+  RunUnclaimed();
+  for (int32_t left = unfinished_; left > 0; left = unfinished_) AwaitChange(unfinished_, left);
+  if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
   return true;
+}
+
+void Threads::Run(int32_t index) {
+  try {
+    (*task_)(index);
+  } catch (...) {
+    if (!failed_.exchange(true)) failure_ = std::current_exception();
+  }
+  if (--unfinished_ == 0) unfinished_.notify_one();
 }
 
 void Threads::Work() {
@@ -62,8 +69,7 @@ void Threads::Work() {
 void Threads::RunUnclaimed() {
   for (int32_t index = unclaimed_; index > 0;) {
     if (!unclaimed_.compare_exchange_weak(index, index - 1)) continue;
-    (*task_)(index);
-    if (--unfinished_ == 0) unfinished_.notify_one();
+    Run(index);
     index = unclaimed_;
   }
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -22,12 +23,14 @@ class Threads {
 
   int count() const { return count_; }
 
-  // Returns false, and runs nothing, if they are busy.
+  // Returns false, and runs nothing, if they are busy. The first exception of a task is thrown
+  // here, once all have ended.
   bool TryRun(int32_t tasks, absl::FunctionRef<void(int64_t)> task);
 
  private:
   void Work();
   void RunUnclaimed();
+  void Run(int32_t index);
 
   const int count_;
   std::mutex mutex_;
@@ -40,6 +43,8 @@ class Threads {
   std::atomic<int32_t> unfinished_ = 0;
   // Valid for a thread that has claimed a task, until it has finished it.
   const absl::FunctionRef<void(int64_t)>* task_ = nullptr;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
 };
 
 }  // namespace opdiff::kernels

@@ -81,16 +81,22 @@ HWY_NOINLINE void MultiplyTile(const TileProduct& p, int64_t top, int64_t left,
   for (int r = 0; r < kRows; ++r) {
     a[r] =
         reinterpret_cast<const T*>(p.a) + (K::kListsA ? p.a_rows[top + r] : (top + r) * p.a_pitch);
-    const Vector<T> start = p.starts == nullptr
-                                ? hn::Zero(d)
-                                : hn::Set(d, reinterpret_cast<const T*>(p.starts)[top + r]);
-    HWY_UNROLL(8)
-    for (int v = 0; v < kWidth; ++v) {
-      const T* from = y + r * y_pitch + v * kLanes;
-      sums[r][v] = !p.add                       ? start
-                   : kRagged && v == kWidth - 1 ? hn::LoadN(d, from, last)
-                                                : hn::LoadU(d, from);
+  }
+  const auto each_sum = [&](auto f) HWY_ATTR __attribute__((always_inline)) {
+    HWY_UNROLL(kTileRows)
+    for (int r = 0; r < kRows; ++r) {
+      HWY_UNROLL(8)
+      for (int v = 0; v < kWidth; ++v)
+        f(sums[r][v], r, y + r * y_pitch + v * kLanes, kRagged && v == kWidth - 1);
     }
+  };
+  if (p.add) {
+    each_sum([&](Vector<T>& sum, int, T* at, bool ragged)
+                 HWY_ATTR { sum = ragged ? hn::LoadN(d, at, last) : hn::LoadU(d, at); });
+  } else if (const T* starts = reinterpret_cast<const T*>(p.starts)) {
+    each_sum([&](Vector<T>& sum, int r, T*, bool) HWY_ATTR { sum = hn::Set(d, starts[top + r]); });
+  } else {
+    each_sum([&](Vector<T>& sum, int, T*, bool) HWY_ATTR { sum = hn::Zero(d); });
   }
   const absl::Span<const int32_t> b_rows = p.b_rows;
   const int32_t* const a_columns = p.a_columns;
@@ -109,15 +115,8 @@ HWY_NOINLINE void MultiplyTile(const TileProduct& p, int64_t top, int64_t left,
       for (int v = 0; v < kWidth; ++v) sums[r][v] = K::AddProduct(factor, row[v], sums[r][v]);
     }
   }
-  HWY_UNROLL(kTileRows)
-  for (int r = 0; r < kRows; ++r) {
-    HWY_UNROLL(8)
-    for (int v = 0; v < kWidth; ++v) {
-      T* to = y + r * y_pitch + v * kLanes;
-      kRagged&& v == kWidth - 1 ? hn::StoreN(sums[r][v], d, to, last)
-                                : hn::StoreU(sums[r][v], d, to);
-    }
-  }
+  each_sum([&](Vector<T>& sum, int, T* at, bool ragged)
+               HWY_ATTR { ragged ? hn::StoreN(sum, d, at, last) : hn::StoreU(sum, d, at); });
 }
 
 template <typename K, int kWidth, bool kRagged>

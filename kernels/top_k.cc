@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/storage.h"
+#include "kernels/candidates.h"
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
 #include "kernels/strided_copy.h"
@@ -67,7 +68,19 @@ void SelectFew(const T* row, int64_t length, int64_t stride, uint64_t flip, int6
 }
 
 template <typename T>
-void Select(const T* row, int64_t length, int64_t stride, uint64_t flip, int64_t k, Ranked& best) {
+void Select(const T* row, int64_t length, int64_t stride, uint64_t flip, int64_t k, Ranked& best,
+            std::vector<int64_t>& candidates) {
+  if constexpr (std::is_same_v<T, float>) {
+    candidates.clear();
+    if (stride == 1 &&
+        FindCandidates({row, static_cast<size_t>(length)}, k, flip != 0, candidates)) {
+      best.clear();
+      for (const int64_t i : candidates) best.emplace_back(KeyOf(row[i]) ^ flip, i);
+      if (std::ssize(best) < 4 * k) return std::sort(best.begin(), best.end());
+      std::partial_sort(best.begin(), best.begin() + k, best.end());
+      return;
+    }
+  }
   if (k <= Tuned(32, 2)) return SelectFew(row, length, stride, flip, k, best);
   best.resize(length);
   for (int64_t i = 0; i < length; ++i) best[i] = {KeyOf(row[i * stride]) ^ flip, i};
@@ -87,11 +100,13 @@ void TopK(const Tensor& x, int axis, bool largest, Tensor& values, Tensor& indic
   std::byte* chosen = values.MutableElements<std::byte>().data();
   ParallelFor(x.size() / length, 4 * length, [&](int64_t begin, int64_t end) {
     Ranked best;
+    std::vector<int64_t> candidates;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t from = row / inner * length * inner + row % inner;
       VisitStorage(wide.dtype(), [&]<typename T>() {
         if constexpr (!std::is_same_v<T, bool> && (std::is_integral_v<T> || sizeof(T) > 2)) {
-          Select(&wide.Elements<T>()[from], length, inner, largest ? UINT64_MAX : 0, k, best);
+          Select(&wide.Elements<T>()[from], length, inner, largest ? UINT64_MAX : 0, k, best,
+                 candidates);
         }
       });
       for (int64_t i = 0, to = row / inner * k * inner + row % inner; i < k; ++i, to += inner) {

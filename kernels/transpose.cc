@@ -15,17 +15,29 @@ HWY_BEFORE_NAMESPACE();
 namespace opdiff::kernels::HWY_NAMESPACE {
 namespace {
 
-// A square with 16 bytes in each row. Interleaving its halves as often as its side halves
-// transposes it.
-template <typename T>
-HWY_INLINE void TransposeSquare(const std::byte* from, int64_t from_pitch, std::byte* to,
-                                int64_t to_pitch) {
+// 16 bytes from each of as many places, `pitch` apart, as the vector has blocks.
+template <typename D>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const std::byte* from, int64_t pitch) {
+  if constexpr (d.MaxBytes() == 16) {
+    return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, LoadBlocks(half, from + d.MaxBytes() / 32 * pitch, pitch),
+                       LoadBlocks(half, from, pitch));
+  }
+}
+
+// Squares with 16 bytes in each row, one below the other. Interleaving the halves of one as often
+// as its side halves transposes it.
+template <typename T, int kSquares>
+HWY_INLINE void TransposeSquares(const std::byte* from, int64_t from_pitch, std::byte* to,
+                                 int64_t to_pitch) {
   constexpr int kSide = 16 / sizeof(T);
-  const hn::FixedTag<T, kSide> d;
+  const hn::FixedTag<T, kSquares * kSide> d;
   hn::Vec<decltype(d)> rows[kSide];
   HWY_UNROLL(16)
   for (int r = 0; r < kSide; ++r)
-    rows[r] = hn::LoadU(d, reinterpret_cast<const T*>(from + r * from_pitch));
+    rows[r] = LoadBlocks(d, from + r * from_pitch, kSide * from_pitch);
   HWY_UNROLL(4)
   for (int round = 1; round < kSide; round *= 2) {
     hn::Vec<decltype(d)> mixed[kSide];
@@ -53,14 +65,22 @@ void TransposeAs(int64_t rows, int64_t columns, const std::byte* from, int64_t f
     }
     return;
   }
-  // A band is a cache line of each row that it writes. The last squares overlap those before them.
-  for (int64_t band = 0; band < rows; band += 4 * kSide) {
+  // A band of rows stays in the first-level cache. The last squares overlap those before them.
+  constexpr int kSquares = HWY_MAX_BYTES / 16;
+  constexpr int64_t kBand = 64;
+  for (int64_t band = 0, end = 0; band < rows; band = end) {
+    end = rows - band < 2 * kBand ? rows : band + kBand;
     for (int64_t next_c = 0; next_c < columns; next_c += kSide) {
       const int64_t c = std::min(next_c, columns - kSide);
-      for (int64_t next_r = band; next_r < std::min(band + 4 * kSide, rows); next_r += kSide) {
-        const int64_t r = std::min(next_r, rows - kSide);
-        TransposeSquare<T>(from + r * from_pitch + c * kSize, from_pitch,
-                           to + c * to_pitch + r * kSize, to_pitch);
+      int64_t r = band;
+      for (; r + kSquares * kSide <= end; r += kSquares * kSide) {
+        TransposeSquares<T, kSquares>(from + r * from_pitch + c * kSize, from_pitch,
+                                      to + c * to_pitch + r * kSize, to_pitch);
+      }
+      for (; r < end; r += kSide) {
+        const int64_t top = std::min(r, rows - kSide);
+        TransposeSquares<T, 1>(from + top * from_pitch + c * kSize, from_pitch,
+                               to + c * to_pitch + top * kSize, to_pitch);
       }
     }
   }

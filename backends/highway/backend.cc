@@ -46,11 +46,13 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view nam
       return [session = prepare ? HighwaySession(settings, model) : HighwaySession(settings)](
                  const Case& feed) mutable { return session.Run(feed); };
     };
-    return MakeSessionBackend({.name = std::string(name),
-                               .family = kHighwayBackend,
-                               .version = kVersion,
-                               .fills_memory = true},
-                              load);
+    return MakeSessionBackend(
+        {.name = std::string(name),
+         .family = kHighwayBackend,
+         .version = kVersion,
+         .sessions = {.symbolic_dims = true, .feeds = true, .reuse_memory = true},
+         .fills_memory = true},
+        load);
   }
   return Invalid("this CPU does not run ", name, "; it runs ",
                  absl::StrJoin(HighwayTargetNames(), ", "));

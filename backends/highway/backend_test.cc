@@ -54,6 +54,41 @@ TEST_P(Highway, ValidCasesThatNoGeneratorDrawsAreWithinTheOracle) {
   }
 }
 
+// The second run reads packed weights and reused memory.
+TEST_P(Highway, APreparedModelIsWithinTheOracleOnEachFeed) {
+  Rng rng(4);
+  const std::vector<std::string> names = HighwayTargetNames();
+  for (int i = 0; i < CaseCount(100); ++i) {
+    Case c = GenerateSingle(*GetParam(), rng).value();
+    while (c.inputs.size() > 1) {
+      c.constants.push_back(c.inputs.back());
+      c.inputs.pop_back();
+    }
+    c.session = {.earlier_feeds = {c.inputs}, .reuse_memory = true};
+    const std::string& name = rng.Pick(names);
+    const Outcome outcome = MakeHighwayBackend(name).value()->Run({c}, {})[0];
+    ASSERT_EQ(Illegal(c, outcome.outputs), "") << name << "\n" << ToString(c);
+    ASSERT_EQ(outcome.earlier.at(0).outputs, outcome.outputs) << name << "\n" << ToString(c);
+  }
+}
+
+TEST(HighwaySession, KeepsNothingOfAnEarlierFeed) {
+  const auto scalar = [](int64_t value) { return Tensor::FromInts(DType::kUint8, {}, {value}); };
+  const Tensor ones = Tensor::FromInts(DType::kUint8, {1, 2}, {1, 1});
+  Case c = OneNode("MatMulInteger", {ones, Tensor::FromInts(DType::kUint8, {2, 1}, {130, 140}),
+                                     scalar(0), scalar(128)});
+  c.constants = {c.inputs[1]};
+  c.inputs.erase(c.inputs.begin() + 1);
+  c.session.earlier_feeds = {c.inputs};
+  c.inputs[1].tensor = scalar(2);
+  c.inputs[2].tensor = scalar(0);
+  for (const std::string& name : HighwayTargetNames()) {
+    const auto outcomes = MakeHighwayBackend(name).value()->Run({AtEarlierFeed(c, 0), c}, {});
+    EXPECT_EQ(outcomes[0].outputs.at(0).Int(0), 14) << name;
+    EXPECT_EQ(outcomes[1].outputs.at(0).Int(0), -270) << name;
+  }
+}
+
 // Counting the taps of these windows would take weeks.
 TEST(HighwayPool, AnEmptyBatchIsNoWorkWhateverTheKernel) {
   const Tensor x(DType::kFloat32, {0, 1, 1 << 20});

@@ -1,4 +1,5 @@
 // Operators that take or give the indices of single elements.
+#include <utility>
 #include <vector>
 
 #include "backends/highway/axes.h"
@@ -6,6 +7,8 @@
 #include "kernels/cast.h"
 #include "kernels/fill.h"
 #include "kernels/gather.h"
+#include "kernels/locate.h"
+#include "kernels/parallel.h"
 #include "kernels/scatter.h"
 #include "kernels/strided_copy.h"
 #include "kernels/top_k.h"
@@ -28,18 +31,24 @@ void Advance(const Dims& dims, Dims& at) {
 
 Selection SelectElements(const Call& call) {
   const Tensor& data = call.Input(0);
+  const Tensor indices = kernels::Cast(call.Input(1), DType::kInt64);
+  Selection selection{std::vector<int32_t>(indices.size())};
+  if (indices.size() == 0) return selection;
   const int axis = AxisOf(call, data);
-  const Dims strides = DenseLayout(data.dims()).strides;
-  Selection selection;
-  Dims at(data.rank());
-  for (const int64_t index : call.Input(1).Ints()) {
-    int64_t row = 0;
-    for (int k = 0; k < data.rank(); ++k) {
-      row += strides[k] * (k == axis ? (index + data.dim(k)) % data.dim(k) : at[k]);
-    }
-    selection.rows.push_back(static_cast<int32_t>(row));
-    Advance(call.Input(1).dims(), at);
-  }
+  Dims strides = DenseLayout(data.dims()).strides;
+  const int64_t stride = std::exchange(strides[axis], 0);
+  const int64_t length = indices.dims().back();
+  kernels::ParallelFor(
+      indices.size() / length, length,
+      [&, wrap = data.dim(axis), step = strides.back()](int64_t begin, int64_t end) {
+        for (int64_t line = begin; line < end; ++line) {
+          int64_t start = 0;
+          for (int64_t k = indices.rank() - 2, rest = line; k >= 0; rest /= indices.dim(k--))
+            start += rest % indices.dim(k) * strides[k];
+          kernels::Locate(indices.Elements<int64_t>().subspan(line * length, length), start, step,
+                          wrap, stride, &selection.rows[line * length]);
+        }
+      });
   return selection;
 }
 

@@ -6,7 +6,8 @@
 namespace opdiff {
 
 HighwaySession::HighwaySession(const HighwaySettings& settings, const Case& model)
-    : settings_(settings) {
+    : settings_(settings),
+      pool_(model.session.reuse_memory ? std::make_shared<BufferPool>() : nullptr) {
   kernels::Constants& constants = constants_.emplace();
   for (const NamedTensor& constant : model.constants) constants.Add(constant.tensor);
   for (const Node& node : model.nodes) {
@@ -20,6 +21,7 @@ absl::StatusOr<std::vector<Tensor>> HighwaySession::Run(const Case& feed) {
   const kernels::ScopedTarget target(*settings_.target);
   const kernels::ScopedSchedule schedule(settings_.schedule);
   const kernels::ScopedConstants constants(constants_ ? &*constants_ : nullptr);
+  const ScopedBufferPool pool(pool_.get());
   return Interpret(feed, RunKernel, /*zeros=*/false);
 }
 

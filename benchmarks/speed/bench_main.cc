@@ -82,9 +82,11 @@ absl::StatusOr<Row> Measure(const Workload& workload, const Case& c, const Oracl
   const absl::Duration brief = absl::GetFlag(FLAGS_time) / 5;
   Row row;
   Outcome ours;
+  ABSL_ASSIGN_OR_RETURN(row.highway, At("highway", Time(Highway(c, threads), oracle, busy)));
   {
-    const absl::StatusOr<Contender> highway = Highway(c, threads);
-    ABSL_ASSIGN_OR_RETURN(row.highway, At("highway", Time(highway, oracle, busy)));
+    // Reused memory would not be counted.
+    const absl::StatusOr<Contender> highway = Highway(c, threads, /*reuse_memory=*/false);
+    ABSL_RETURN_IF_ERROR(highway.status());
     ours.outputs = highway->outputs;
     row.scratch_bytes = std::max<int64_t>(PeakBytes(highway->run) - Bytes(ours.outputs), 0);
   }

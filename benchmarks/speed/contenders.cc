@@ -54,10 +54,12 @@ absl::StatusOr<std::string> ModelBytes(const Workload& workload, const Case& c) 
 
 }  // namespace
 
-absl::StatusOr<Contender> Highway(const Case& c, int threads) {
+absl::StatusOr<Contender> Highway(const Case& c, int threads, bool reuse_memory) {
+  Case model = c;
+  model.session.reuse_memory = reuse_memory;
   const auto pool = std::make_shared<kernels::Threads>(threads);
   const auto session =
-      std::make_shared<HighwaySession>(HighwaySettings{.schedule = {pool.get()}}, c);
+      std::make_shared<HighwaySession>(HighwaySettings{.schedule = {pool.get()}}, model);
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, session->Run(c));
   return Contender{[pool, session, &c] { session->Run(c).IgnoreError(); }, std::move(outputs)};
 }

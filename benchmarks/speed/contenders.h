@@ -17,7 +17,7 @@ struct Contender {
 };
 
 // The case outlives each of them.
-absl::StatusOr<Contender> Highway(const Case& c, int threads);
+absl::StatusOr<Contender> Highway(const Case& c, int threads, bool reuse_memory = true);
 absl::StatusOr<Contender> OnnxRuntime(const Workload& workload, const Case& c, int threads);
 absl::StatusOr<Contender> Torch(const Workload& workload, const Case& c, int threads);
 

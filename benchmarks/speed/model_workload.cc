@@ -18,9 +18,10 @@ absl::StatusOr<Workload> ModelWorkload(const std::string& folder) {
   const LoadedFile loaded = LoadPath(file, options);
   ABSL_RETURN_IF_ERROR(At(file.string(), loaded.status));
   ABSL_ASSIGN_OR_RETURN(const Case model, At(file.string(), loaded.cases[0].value));
-  return Workload{.name = absl::StrCat("Model ", file.parent_path().filename().string()),
-                  .make = [model] { return model; },
-                  .file = file};
+  return Workload{
+      .name = absl::StrCat("Model ", file.lexically_normal().parent_path().filename().string()),
+      .make = [model] { return model; },
+      .file = file};
 }
 
 }  // namespace opdiff::bench

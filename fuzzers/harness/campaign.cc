@@ -86,8 +86,9 @@ bool Campaign::IsUnderTest(size_t backend) const {
 
 SessionAbilities Campaign::Abilities() const {
   SessionAbilities any;
-  for (const CampaignBackend* backend : backends_) {
-    const SessionAbilities& own = backend->info().sessions;
+  for (size_t b = 0; b < backends_.size(); ++b) {
+    if (!IsUnderTest(b)) continue;
+    const SessionAbilities& own = backends_[b]->info().sessions;
     any = {any.symbolic_dims || own.symbolic_dims, any.feeds || own.feeds,
            any.threads || own.threads, any.reuse_memory || own.reuse_memory};
   }

@@ -68,9 +68,23 @@ absl::StatusOr<Dims> CheckElements(const Call& call) {
                      "; expected at most ", data.dim(other), " like data");
     }
   }
-  for (int64_t i = 0; i < indices.size(); ++i) {
-    ABSL_RETURN_IF_ERROR(CheckIndex(call, i, OnnxRange(call.opset(), data.dim(axis))));
-  }
+  const IndexRange range = OnnxRange(call.opset(), data.dim(axis));
+  const auto first_outside = [&]<typename T>(absl::Span<const T> all) {
+    const auto span = static_cast<uint64_t>(range.length - range.lowest);
+    // The sign of either term tells. Without a branch, the compiler makes vector code of this.
+    uint64_t signs = 0;
+    for (const T index : all)
+      signs |= (static_cast<uint64_t>(index) - range.lowest) |
+               (range.length - 1 - static_cast<uint64_t>(index));
+    if (signs >> 63 == 0) return std::ssize(all);
+    return std::ranges::find_if(
+               all, [&](T index) { return static_cast<uint64_t>(index) - range.lowest >= span; }) -
+           all.begin();
+  };
+  const int64_t outside = indices.dtype() == DType::kInt64
+                              ? first_outside(indices.Elements<int64_t>())
+                              : first_outside(indices.Elements<int32_t>());
+  if (outside < indices.size()) return CheckIndex(call, outside, range);
   return indices.dims();
 }
 

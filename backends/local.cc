@@ -19,21 +19,7 @@ class LocalBackend : public Backend {
 
   std::vector<Outcome> Run(absl::Span<const Case> cases, const RunOptions& options) override {
     std::vector<Outcome> outcomes;
-    while (outcomes.size() < cases.size()) {
-      // The last case of a session answers for those that it continues.
-      size_t last = outcomes.size();
-      while (info_.sessions.feeds && last + 1 < cases.size() &&
-             Continues(cases[last], cases[last + 1]))
-        ++last;
-      Outcome outcome = RunCase(cases[last], options);
-      while (outcomes.size() < last) {
-        const Case& c = cases[outcomes.size()];
-        const size_t feed = c.session.earlier_feeds.size();
-        outcomes.push_back(feed < outcome.earlier.size() ? outcome.earlier[feed]
-                                                         : RunCase(c, options));
-      }
-      outcomes.push_back(std::move(outcome));
-    }
+    for (const Case& c : cases) outcomes.push_back(RunCase(c, options));
     return outcomes;
   }
 

@@ -9,6 +9,7 @@ import timeit
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opdiff.testing import assert_op
 
@@ -17,7 +18,7 @@ def milliseconds(call: Callable[[], None], repeat: int = 300) -> float:
     return 1000 * statistics.median(timeit.repeat(call, number=1, repeat=repeat))
 
 
-def compare(op: str, inputs: list[np.ndarray], got: np.ndarray) -> None:
+def compare(op: str, inputs: list[NDArray[np.float32]], got: NDArray[np.float32]) -> None:
     ours = milliseconds(lambda: assert_op(op, inputs, got))
     numpys = milliseconds(lambda: np.testing.assert_allclose(got, got))
     print(f"{op} {got.shape}: {ours:.2f} ms, {ours / numpys:.0f} times assert_allclose")

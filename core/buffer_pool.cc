@@ -1,7 +1,9 @@
 #include "core/buffer_pool.h"
 
 #include <new>
-#include <utility>
+
+// Null unless the program has AddressSanitizer.
+extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(bugprone-reserved-identifier)
 
 namespace opdiff {
 namespace {
@@ -26,14 +28,16 @@ std::shared_ptr<std::byte[]> BufferPool::Allocate(size_t bytes) {
     }
   }
   return {data != nullptr ? data : New(bytes), [owner = weak_from_this(), bytes](std::byte* used) {
-            const std::shared_ptr<BufferPool> pool = owner.lock();
-            pool != nullptr&& bytes <= kMostIdleBytes ? pool->Keep(used, bytes) : Delete(used);
+            if (const std::shared_ptr<BufferPool> pool = owner.lock())
+              return pool->Keep(used, bytes);
+            Delete(used);
           }};
 }
 
 void BufferPool::Keep(std::byte* data, size_t bytes) {
+  if (bytes > most_idle_bytes_) return Delete(data);
   const std::lock_guard lock(mutex_);
-  if (idle_bytes_ + bytes > kMostIdleBytes) FreeIdle();
+  if (idle_bytes_ + bytes > most_idle_bytes_) FreeIdle();
   idle_[bytes].push_back(data);
   idle_bytes_ += bytes;
 }
@@ -46,7 +50,9 @@ void BufferPool::FreeIdle() {
   idle_bytes_ = 0;
 }
 
-ScopedBufferPool::ScopedBufferPool(BufferPool* pool) : outer_(std::exchange(current, pool)) {}
+ScopedBufferPool::ScopedBufferPool(BufferPool* pool) : outer_(current) {
+  if (&__asan_init == nullptr) current = pool;
+}
 ScopedBufferPool::~ScopedBufferPool() { current = outer_; }
 
 std::shared_ptr<std::byte[]> ScopedBufferPool::Allocate(size_t bytes) {

@@ -2,6 +2,7 @@
 // every run would pay for fresh pages.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -10,27 +11,30 @@
 
 namespace opdiff {
 
-// Thread-safe. A buffer serves only requests of its exact size, so that ASan still sees its ends.
+// Thread-safe. A buffer serves only requests of its exact size.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  // It holds at most this much unused memory.
-  static constexpr size_t kMostIdleBytes = size_t{256} << 20;
-
+  explicit BufferPool(size_t most_idle_bytes = size_t{256} << 20)
+      : most_idle_bytes_(most_idle_bytes) {}
   ~BufferPool() { FreeIdle(); }
 
   // Aligned to 64 bytes. The buffer may outlive the pool.
   std::shared_ptr<std::byte[]> Allocate(size_t bytes);
 
+  size_t idle_bytes() const { return idle_bytes_; }
+
  private:
   void Keep(std::byte* data, size_t bytes);
   void FreeIdle();
 
+  const size_t most_idle_bytes_;
   std::mutex mutex_;
   std::unordered_map<size_t, std::vector<std::byte*>> idle_;
-  size_t idle_bytes_ = 0;
+  std::atomic<size_t> idle_bytes_ = 0;
 };
 
-// While it lives, this thread's large tensors come from the pool, unless that is null.
+// While it lives, this thread's large tensors come from the pool, unless that is null. It does
+// nothing under AddressSanitizer, from which reuse would hide a use after free.
 class ScopedBufferPool {
  public:
   explicit ScopedBufferPool(BufferPool* pool);

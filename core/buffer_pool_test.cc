@@ -21,5 +21,17 @@ TEST(BufferPool, HandsOutOnlyFreedBuffersAndMayGoBeforeThem) {
   EXPECT_THAT(kept.Ints(), testing::Each(0));
 }
 
+TEST(BufferPool, KeepsNoMoreThanItsLimit) {
+  const auto pool = std::make_shared<BufferPool>(100);
+  const auto idle_after = [&](size_t bytes) {
+    pool->Allocate(bytes).reset();
+    return pool->idle_bytes();
+  };
+  EXPECT_EQ(idle_after(60), 60);
+  EXPECT_EQ(idle_after(101), 60);
+  EXPECT_EQ(idle_after(40), 100);
+  EXPECT_EQ(idle_after(10), 10);
+}
+
 }  // namespace
 }  // namespace opdiff

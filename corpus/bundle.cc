@@ -164,7 +164,9 @@ std::vector<LoadedFile> LoadBundle(const fs::path& folder) {
     if (std::ranges::count(tensors, fs::path(path)) == 0) files.push_back(LoadPath(path));
   }
   // Such files are weights and notes beside a test. Without one, each gets its reason.
-  if (std::ranges::any_of(files, [](const LoadedFile& file) { return file.status.ok(); })) {
+  if (std::ranges::any_of(files, [&](const LoadedFile& file) {
+        return file.status.ok() || (!tensors.empty() && !file.foreign);
+      })) {
     std::erase_if(files, [](const LoadedFile& file) { return file.foreign; });
   } else if (files.empty() && tensors.empty()) {
     for (const std::string& path : passed_over) files.push_back(LoadPath(path));

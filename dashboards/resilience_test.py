@@ -64,7 +64,8 @@ def test_no_control_leaves_the_screen(page, served, width):
     call(served.grpc, "Campaigns/CreateCampaign", {"settings": settings})
     page.set_viewport_size({"width": width, "height": 700})
     outside = """() => [...document.querySelectorAll("button, input, select, textarea, header a")]
-        .filter((one) => one.getBoundingClientRect().right > innerWidth).map((one) => one.outerHTML)"""
+        .filter((one) => one.getBoundingClientRect().right > innerWidth)
+        .map((one) => one.outerHTML)"""
     for path in ["/", f"/finding/{id}", "/campaigns", "/campaign/2", "/matrix", "/submit"]:
         page.goto(path)
         page.locator("main[data-page]").wait_for()

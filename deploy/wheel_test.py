@@ -1,4 +1,4 @@
-"""The wheel, in a virtual environment whose Python, ONNX Runtime and PyTorch are not the project's."""
+"""The wheel, in a virtual environment with a user's own Python, ONNX Runtime and PyTorch."""
 
 import json
 import os

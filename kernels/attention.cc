@@ -7,6 +7,7 @@
 #include "kernels/attention_rows.h"
 #include "kernels/blocks.h"
 #include "kernels/line_vector.h"
+#include "kernels/packed.h"
 #include "kernels/parallel.h"
 #include "kernels/tiles.h"
 #include "kernels/transcendental.h"
@@ -42,11 +43,8 @@ class Attender {
         few_(group_rows_ <= Tuned(kFewRows, 1)),
         values_in_place_(value_size_ == tile_ ||
                          (few_ && value_size_ % tile_ == 0 && value_size_ < (1 << 20))) {
-    for (int64_t c = 0; c < size_ && !few_; ++c)
-      key_rows_.push_back(static_cast<int32_t>(c * tile_));
-    for (int64_t j = 0; j < Tuned(kBlockKeys, 3); ++j) {
-      value_rows_.push_back(static_cast<int32_t>(j * (values_in_place_ ? value_size_ : tile_)));
-    }
+    if (!few_) key_rows_ = EvenRows(size_, tile_);
+    value_rows_ = EvenRows(Tuned(kBlockKeys, 3), values_in_place_ ? value_size_ : tile_);
   }
 
   // `rows` rows of a group, from `top` on.

@@ -7,7 +7,6 @@
 #include "kernels/depthwise.h"
 #include "kernels/packed.h"
 #include "kernels/parallel.h"
-#include "kernels/prepared.h"
 #include "kernels/staging.h"
 #include "kernels/strided_copy.h"
 #include "kernels/transpose.h"
@@ -23,9 +22,8 @@ constexpr int64_t kBlockPositions = 204;
 constexpr int64_t kBlockDepth = 512;
 
 // A matrix product of the filters and the staged channels, which the table of taps makes look like
-// the matrix of all windows. The lanes of a vector hold neighbouring positions. In a small plane
-// many of those are of no use, so there they hold filters, if those are constant and so packed
-// once.
+// the matrix of all windows. Usually a vector holds neighbouring positions. A small plane would
+// leave many lanes empty, so with constant weights a vector holds neighbouring filters instead.
 class StagedConvolution {
  public:
   StagedConvolution(const Tensor& x, const Tensor& w, const Tensor& bias, int64_t groups,
@@ -84,13 +82,13 @@ class StagedConvolution {
 
  private:
   bool LanesHoldFilters() const {
-    if (x_.dtype() != DType::kFloat32 || !IsConstant(w_)) return false;
+    if (x_.dtype() != DType::kFloat32 || !WorthPacking(w_, filters_)) return false;
     const int64_t tile = TileColumns(x_.dtype());
     const int64_t computed =
         std::ssize(staging_.planes()) * CeilDiv(staging_.positions(), tile) * tile;
     // Each result must be transposed, which costs about as much as 16 of its terms.
     const int64_t terms = std::ssize(windows_);
-    return Tuned(0, filters_ % 2) == 1 ||
+    return Tuned(0, 1) == 1 ||
            CeilDiv(filters_, tile) * tile * sizes_.out * (terms + 16) < filters_ * computed * terms;
   }
 

@@ -70,7 +70,8 @@ constexpr int64_t kBlockColumns = 256;
 // The products of a block stay in the second-level cache.
 constexpr int64_t kBlockProducts = 24 << 10;
 
-// One thread's share. A stretch runs backward here: x is at its `out`, and y at its `in`.
+// One thread's share. The window slides over y, so a stretch's `in` is an offset in y and its `out`
+// one in x.
 class Spreader {
  public:
   // `w` is [groups × filters × taps, channels of a group].

@@ -6,7 +6,6 @@
 #include "kernels/convert.h"
 #include "kernels/packed.h"
 #include "kernels/parallel.h"
-#include "kernels/prepared.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -70,7 +69,7 @@ class Multiplier {
   }
 
  private:
-  // All but where b is.
+  // The caller fills in `b` and `b_pitch`.
   TileProduct Product(const std::byte* a, int64_t rows, int64_t top, int64_t depth, int64_t first,
                       int64_t columns, std::byte* y) const {
     return {.dtype = s_.dtype,
@@ -162,8 +161,7 @@ Tensor MatMulWords(const Tensor& a, const Tensor& b, Packing packing, bool b_tra
   const int64_t width =
       std::min(CeilDiv(s.n, row_parts > 1 ? tile : tile * shares) * tile, kStreamBytes / size);
   const int64_t column_parts = CeilDiv(s.n, width);
-  // Narrow matrices would mostly be padding.
-  const bool packed = IsConstant(b) && 2 * s.n >= Tuned(tile, 0);
+  const bool packed = WorthPacking(b, s.n);
   const Tensor source = packed ? PackMatrices(b, b_transposed) : b;
   const size_t matrix_bytes = source.bytes().size() / (b.size() / (s.k * s.n));
   std::byte* out = y.MutableElements<std::byte>().data();

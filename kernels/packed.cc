@@ -126,6 +126,11 @@ Tensor PackMatrices(const Tensor& b, bool transposed) {
   });
 }
 
+bool WorthPacking(const Tensor& b, int64_t columns) {
+  return IsConstant(b) && b.size() <= 1 << 26 &&
+         (2 * columns >= TileColumns(b.dtype()) || b.size() < Tuned(0, 4096));
+}
+
 std::vector<int32_t> EvenRows(int64_t count, int64_t pitch) {
   std::vector<int32_t> rows(count);
   for (int64_t j = 0; j < count; ++j) rows[j] = static_cast<int32_t>(j * pitch);

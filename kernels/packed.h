@@ -20,6 +20,9 @@ void PackBlock(DType dtype, const std::byte* from, int64_t pitch, bool transpose
 // Matrices […, K, N], or with `transposed` […, N, K], as [matrices, tiles, K, tile columns].
 Tensor PackMatrices(const Tensor& b, bool transposed);
 
+// Whether matrices of so many columns are constant, and neither mostly padding nor huge as tiles.
+bool WorthPacking(const Tensor& b, int64_t columns);
+
 // 0, pitch, 2 × pitch and so on, for TileProduct::b_rows.
 std::vector<int32_t> EvenRows(int64_t count, int64_t pitch);
 

@@ -14,6 +14,8 @@ thread_local Constants* current = nullptr;
 Tensor Constants::Derived(const std::string& key, absl::FunctionRef<Tensor()> make) {
   if (const auto found = derived_.find(key); found != derived_.end()) return found->second;
   Tensor made = make();
+  if (made.bytes().size() > room_) return made;
+  room_ -= made.bytes().size();
   Add(made);
   derived_.emplace(key, made);
   return made;

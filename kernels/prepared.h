@@ -14,13 +14,17 @@ namespace opdiff::kernels {
 // cannot change while this shares them.
 class Constants {
  public:
+  explicit Constants(size_t most_derived_bytes = size_t{512} << 20) : room_(most_derived_bytes) {}
+
   void Add(const Tensor& tensor) { known_.try_emplace(tensor.bytes().data(), tensor); }
   bool Holds(const Tensor& tensor) const { return known_.contains(tensor.bytes().data()); }
 
-  // The result of the first call with this key. It is a constant too.
+  // The result of the first call with this key, which is a constant too. A result that would take
+  // them all past the limit is made anew each time.
   Tensor Derived(const std::string& key, absl::FunctionRef<Tensor()> make);
 
  private:
+  size_t room_;
   absl::flat_hash_map<const char*, Tensor> known_;
   absl::flat_hash_map<std::string, Tensor> derived_;
 };

@@ -29,5 +29,15 @@ TEST(Prepared, IsKeptOnlyForTheSameConstantsInTheSameShape) {
   EXPECT_NE(prepare("a", {weights}), prepare("a", {weights}));
 }
 
+TEST(Prepared, StaysWithinItsLimit) {
+  Constants constants(/*most_derived_bytes=*/10);
+  const auto bytes = [](int64_t count) {
+    return [count] { return Tensor(DType::kUint8, {count}); };
+  };
+  EXPECT_TRUE(constants.Holds(constants.Derived("a", bytes(6))));
+  EXPECT_FALSE(constants.Holds(constants.Derived("b", bytes(5))));
+  EXPECT_TRUE(constants.Holds(constants.Derived("c", bytes(4))));
+}
+
 }  // namespace
 }  // namespace opdiff::kernels

@@ -35,6 +35,7 @@ Threads::~Threads() {
 }
 
 bool Threads::TryRun(int32_t tasks, absl::FunctionRef<void(int64_t)> task) {
+  if (tasks < 1) return true;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
   while (std::ssize(workers_) + 1 < count_) workers_.emplace_back(&Threads::Work, this);

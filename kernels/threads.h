@@ -1,4 +1,4 @@
-// A thread pool that holds up on a busy machine.
+// A thread pool that stays fast when other processes compete for its cores.
 #pragma once
 
 #include <atomic>

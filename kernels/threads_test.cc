@@ -11,7 +11,7 @@ namespace {
 TEST(Threads, RunEachTaskOnceInEveryRound) {
   Threads threads(4);
   for (int round = 0; round < 2000; ++round) {
-    std::vector<int> runs(1 + round % 9);
+    std::vector<int> runs(round % 9);
     ASSERT_TRUE(threads.TryRun(std::ssize(runs), [&](int64_t task) { ++runs[task]; }));
     ASSERT_THAT(runs, testing::Each(1));
   }

@@ -22,11 +22,13 @@ bool FailureQueue::Push(const Case& c, const Judgement& judgement, Backend& back
                         std::string sample_of, std::vector<std::string> alike) {
   std::set<std::string_view> ops;
   for (const Node& node : c.nodes) ops.insert(node.op);
-  std::string look = absl::StrCat(backend.info().family, Name(judgement.verdict), sample_of,
-                                  absl::StrJoin(ops, " "), ErrorSignature(c, judgement));
-  if (std::ranges::count(entries_, look, &Entry::look) >= kMostAlike) return false;
+  std::string similarity_key =
+      absl::StrCat(backend.info().family, Name(judgement.verdict), sample_of,
+                   absl::StrJoin(ops, " "), ErrorSignature(c, judgement));
+  if (std::ranges::count(entries_, similarity_key, &Entry::similarity_key) >= kMostAlike)
+    return false;
   Entry entry{{ToProto(c), judgement, &backend, std::move(sample_of), std::move(alike)},
-              std::move(look)};
+              std::move(similarity_key)};
   if (entries_.size() == kMostWaiting) {
     const auto last =
         std::ranges::max_element(entries_, {}, [&](const Entry& one) { return Rank(one.failure); });

@@ -45,7 +45,7 @@ class FailureQueue {
   struct Entry {
     WaitingFailure failure;
     // Equal for failures that look alike.
-    std::string look;
+    std::string similarity_key;
   };
 
   double Rank(const WaitingFailure& failure) const;

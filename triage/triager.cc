@@ -194,12 +194,12 @@ const Backend* Triager::WorkOnNext() {
   return &backend;
 }
 
-std::vector<v1::Case> Triager::TakeWaiting() {
-  std::vector<v1::Case> unknown;
+std::vector<WaitingFailure> Triager::TakeWaiting() {
+  std::vector<WaitingFailure> unknown;
   while (!queue_.empty()) {
     WaitingFailure next = queue_.Pop();
     if (next.sample_of.empty()) {
-      unknown.push_back(std::move(next.message));
+      unknown.push_back(std::move(next));
     } else {
       ++hits_[next.sample_of];
     }
@@ -217,7 +217,7 @@ void Triager::ReduceAndFile(const Suspect& suspect, const WaitingFailure& waitin
   queue_.NoteShrunk(suspect.oracle.subject());
   if (sample) sampling_time_ += absl::Now() - start;
   // Half shrunk, a sample could pass for a new finding.
-  if (sample && reducer_.cancelled()) {
+  if (sample && (reducer_.cancelled() || !failure)) {
     ++hits_[sample_of];
     return;
   }

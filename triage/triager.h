@@ -46,8 +46,8 @@ class Triager {
   // Drops the waiting failures of one backend.
   void Forget(const Backend& backend) { queue_.Forget(backend); }
 
-  // Empties the queue. Returns the cases that fit no known trigger.
-  std::vector<v1::Case> TakeWaiting();
+  // Empties the queue. Returns the failures that fit no known trigger.
+  std::vector<WaitingFailure> TakeWaiting();
 
   // Hits by finding since the last call.
   std::map<std::string, int64_t> TakeHits() { return std::exchange(hits_, {}); }

@@ -40,9 +40,9 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeHighwayBackend(std::string_view nam
   for (const kernels::Target& target : kernels::Targets()) {
     if (name != kHighwayBackend && !tiled && name != NameOf(target)) continue;
     const auto load = [settings = HighwaySettings{&target, schedule}](const Case& model) {
-      // Every other tiled model is prepared, so that small cases take both ways.
-      const bool prepare = !model.session.earlier_feeds.empty() ||
-                           (settings.schedule.tiny && LeafElements(model) % 2 == 0);
+      const Session& setup = model.session;
+      const bool prepare =
+          settings.schedule.tiny || !setup.earlier_feeds.empty() || setup.reuse_memory;
       return [session = prepare ? HighwaySession(settings, model) : HighwaySession(settings)](
                  const Case& feed) mutable { return session.Run(feed); };
     };

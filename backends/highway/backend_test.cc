@@ -54,7 +54,7 @@ TEST_P(Highway, ValidCasesThatNoGeneratorDrawsAreWithinTheOracle) {
   }
 }
 
-// The second run reads packed weights and reused memory.
+// The last run reads what a run on zeros has prepared.
 TEST_P(Highway, APreparedModelIsWithinTheOracleOnEachFeed) {
   Rng rng(4);
   const std::vector<std::string> names = HighwayTargetNames();
@@ -64,11 +64,12 @@ TEST_P(Highway, APreparedModelIsWithinTheOracleOnEachFeed) {
       c.constants.push_back(c.inputs.back());
       c.inputs.pop_back();
     }
-    c.session = {.earlier_feeds = {c.inputs}, .reuse_memory = true};
+    c.session = {.earlier_feeds = {c.inputs, c.inputs}, .reuse_memory = true};
+    for (NamedTensor& input : c.session.earlier_feeds[0]) input.tensor.SetZeros();
     const std::string& name = rng.Pick(names);
     const Outcome outcome = MakeHighwayBackend(name).value()->Run({c}, {})[0];
     ASSERT_EQ(Illegal(c, outcome.outputs), "") << name << "\n" << ToString(c);
-    ASSERT_EQ(outcome.earlier.at(0).outputs, outcome.outputs) << name << "\n" << ToString(c);
+    ASSERT_EQ(outcome.earlier.at(1).outputs, outcome.outputs) << name << "\n" << ToString(c);
   }
 }
 
@@ -83,9 +84,9 @@ TEST(HighwaySession, KeepsNothingOfAnEarlierFeed) {
   c.inputs[1].tensor = scalar(2);
   c.inputs[2].tensor = scalar(0);
   for (const std::string& name : HighwayTargetNames()) {
-    const auto outcomes = MakeHighwayBackend(name).value()->Run({AtEarlierFeed(c, 0), c}, {});
-    EXPECT_EQ(outcomes[0].outputs.at(0).Int(0), 14) << name;
-    EXPECT_EQ(outcomes[1].outputs.at(0).Int(0), -270) << name;
+    const Outcome outcome = MakeHighwayBackend(name).value()->Run({c}, {})[0];
+    EXPECT_EQ(outcome.earlier.at(0).outputs.at(0).Int(0), 14) << name;
+    EXPECT_EQ(outcome.outputs.at(0).Int(0), -270) << name;
   }
 }
 

@@ -12,8 +12,9 @@
 namespace opdiff {
 namespace {
 
-// Gives the backend a case for each feed, in one call.
+// A backend of another process needs a case for each feed, in one call.
 Outcome RunSession(Backend& backend, const Case& c, const RunOptions& options) {
+  if (backend.info().in_process) return std::move(backend.Run({&c, 1}, options)[0]);
   std::vector<Case> feeds;
   for (size_t k = 0; k < c.session.earlier_feeds.size(); ++k) feeds.push_back(AtEarlierFeed(c, k));
   feeds.push_back(c);

@@ -39,10 +39,10 @@ bool Read(int file, google::protobuf::Message& message) {
   return lseek(file, 0, SEEK_SET) == 0 && message.ParseFromFileDescriptor(file);
 }
 
-void Tell(int socket, int value) { (void)send(socket, &value, sizeof(value), MSG_NOSIGNAL); }
+void SendInt(int socket, int value) { (void)send(socket, &value, sizeof(value), MSG_NOSIGNAL); }
 
 // Ends the process if the other side has.
-int Hear(int socket) {
+int ReceiveInt(int socket) {
   int value = 0;
   if (TEMP_FAILURE_RETRY(recv(socket, &value, sizeof(value), 0)) != sizeof(value)) _exit(1);
   return value;
@@ -84,8 +84,8 @@ void ForkServer::ForkRunners(int socket, const RunCase& run) const {
     TEMP_FAILURE_RETRY(waitpid(runner, &status, 0));
     // One that was killed while it was idle owes no answer.
     if (progress_->index >= 0) {
-      Tell(socket, status);
-      Hear(socket);
+      SendInt(socket, status);
+      ReceiveInt(socket);
     }
   }
 }
@@ -94,7 +94,7 @@ void ForkServer::Serve(int socket, const RunCase& run) const {
   dup2(log_, STDOUT_FILENO);
   dup2(log_, STDERR_FILENO);
   for (int64_t begun = 0;;) {
-    Hear(socket);
+    ReceiveInt(socket);
     progress_->index = 0;
     progress_->earlier = begun;
     v1::RunRequest request;
@@ -109,7 +109,7 @@ void ForkServer::Serve(int socket, const RunCase& run) const {
     // A response that is too large for a message reads as none.
     if (!Write(message_, response)) Empty(message_);
     progress_->index = -1;
-    Tell(socket, kAnswered);
+    SendInt(socket, kAnswered);
   }
 }
 
@@ -124,12 +124,12 @@ std::optional<ForkServer::Death> ForkServer::Send(const v1::RunRequest& request,
   }
   Empty(log_);
   PCHECK(Write(message_, part.cases().empty() ? request : part));
-  Tell(socket_, 0);
-  if (const int status = Hear(socket_); status != kAnswered) {
+  SendInt(socket_, 0);
+  if (const int status = ReceiveInt(socket_); status != kAnswered) {
     Death death{static_cast<size_t>(progress_->index.exchange(-1)), progress_->earlier == 0,
                 DescribeEnding(status) + LastLines(log_)};
     // Now the next runner may start.
-    Tell(socket_, 0);
+    SendInt(socket_, 0);
     return death;
   }
   v1::RunResponse answers;

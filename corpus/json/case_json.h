@@ -10,6 +10,9 @@ namespace opdiff {
 
 inline constexpr int kCaseJsonVersion = 1;
 
+// JSON holds only UTF-8. Any other string is written as this prefix and its bytes in hexadecimal.
+inline constexpr std::string_view kHexPrefix = "bytes:";
+
 // Reads back as an equal case, bit for bit.
 std::string WriteCaseJson(const Case& c);
 

@@ -15,7 +15,7 @@
 namespace opdiff {
 
 // How a campaign came by a case.
-enum class Origin : uint8_t { kDrawn, kSession, kLarge };
+enum class Origin : uint8_t { kDrawn, kSession, kLarge, kRetried };
 
 // A case and each backend's outcome, which is yet to be judged.
 struct Trial {

@@ -107,10 +107,20 @@ bool Campaign::Wants(const Oracle& oracle) {
 }
 
 void Campaign::Add(Oracle oracle, Origin origin) {
-  // The seeds are all run, however few cases are asked for.
-  if (complete() && origin != Origin::kDrawn) return;
+  // The seeds and the unshrunk failures are all run, however few cases are asked for.
+  if (complete() && origin != Origin::kDrawn && origin != Origin::kRetried) return;
   ++cases_;
   runner_.Add(std::move(oracle), origin);
+}
+
+bool Campaign::Retry(const v1::Case& message, std::string_view backend) {
+  const auto runs_it = [&](const CampaignBackend* one) {
+    return one->backend() != nullptr && one->info().name == backend;
+  };
+  if (options_.invalid || std::ranges::none_of(backends_, runs_it)) return false;
+  if (absl::StatusOr<Case> c = FromProto(message); c.ok())
+    AddSession({Oracle(*std::move(c))}, Origin::kRetried);
+  return true;
 }
 
 void Campaign::Launch() {
@@ -301,7 +311,7 @@ bool Campaign::ShrinkNext() {
   return filed_ > filed;
 }
 
-std::vector<v1::Case> Campaign::Finish() {
+std::vector<WaitingFailure> Campaign::Finish() {
   Judge(runner_.Wait());
   Launch();
   Judge(runner_.Wait(/*all=*/true));

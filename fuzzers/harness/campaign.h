@@ -44,6 +44,10 @@ class Campaign {
 
   void Add(Oracle oracle, Origin origin = Origin::kDrawn);
 
+  // Adds a case that an earlier run left unshrunk. Returns false if it must wait for a run with
+  // that backend.
+  bool Retry(const v1::Case& message, std::string_view backend);
+
   // Whether a batch is full, and whether the count of cases has been reached.
   bool full() const { return runner_.full(); }
   bool complete() const { return options_.cases > 0 && cases_ >= options_.cases; }
@@ -54,7 +58,7 @@ class Campaign {
 
   // Runs and judges all that has been added, and shrinks for as long as it may. Returns the failing
   // cases that it had no time for.
-  std::vector<v1::Case> Finish();
+  std::vector<WaitingFailure> Finish();
 
   // A case that showed new features in a backend, with those features. Empty if there is none.
   std::optional<v1::Case> TakeInteresting();

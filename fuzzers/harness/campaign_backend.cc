@@ -145,4 +145,25 @@ BackendAvailability CampaignBackend::TakeAvailability() {
       {.backend = absent_.name, .down = availability_.down, .reason = availability_.reason});
 }
 
+absl::StatusOr<std::vector<CampaignBackend*>> StartTogether(std::vector<CampaignBackend*> all,
+                                                            absl::Duration patience,
+                                                            absl::FunctionRef<bool()> stopped) {
+  const absl::Time deadline = absl::Now() + patience;
+  std::vector<CampaignBackend*> starting = all;
+  absl::Status failure;
+  bool any = false;
+  while (!starting.empty() && !stopped() && !(any && absl::Now() > deadline)) {
+    for (CampaignBackend* one : std::exchange(starting, {})) {
+      const absl::StatusOr<bool> started = one->Start(absl::Milliseconds(10));
+      if (!started.ok() && !absl::IsUnavailable(started.status())) return started.status();
+      failure.Update(started.status());
+      any |= started.value_or(false);
+      if (!started.value_or(true)) starting.push_back(one);
+    }
+  }
+  if (any) return all;
+  failure.Update(absl::UnavailableError("no backend started before the campaign ended"));
+  return failure;
+}
+
 }  // namespace opdiff

@@ -83,4 +83,10 @@ class CampaignBackend : public Backend {
   BackendAvailability availability_;
 };
 
+// Waits for the first of them, and for the others no longer than `patience`. Goes on without one
+// that is unavailable, unless all are. Returns them all.
+absl::StatusOr<std::vector<CampaignBackend*>> StartTogether(std::vector<CampaignBackend*> all,
+                                                            absl::Duration patience,
+                                                            absl::FunctionRef<bool()> stopped);
+
 }  // namespace opdiff

@@ -28,6 +28,7 @@
 #include "fuzzers/harness/retrying_client.h"
 #include "fuzzers/harness/slice_files.h"
 #include "fuzzers/harness/stored_corpus.h"
+#include "fuzzers/harness/unshrunk.h"
 #include "wire/client.h"
 #include "wire/messages.h"
 
@@ -244,7 +245,11 @@ class Harness {
 
   // Gives libFuzzer the coverage of a stored input, at no cost to the backends.
   bool Load(const StoredCorpus::Entry& entry) {
-    const std::optional<v1::Case> message = ParseInput(entry.input());
+    std::optional<v1::Case> message = ParseInput(entry.input());
+    if (const auto backend = message ? TakeUnshrunkNote(*message) : std::nullopt) {
+      if (campaign_.Retry(*message, *backend)) redundant_.push_back(entry.id());
+      return false;
+    }
     if (TakeModelPart(message, entry.input())) return false;
     const std::optional<Oracle> oracle = Evaluated(message);
     if (oracle) {
@@ -253,8 +258,7 @@ class Harness {
       CoverFeatures(*oracle);
     }
     if (!oracle || !stored_coverage_.Note()) redundant_.push_back(entry.id());
-    // A large case that was left unshrunk is no parent for small ones.
-    return oracle && !IsLarge(*oracle) && coverage_.Note();
+    return oracle && coverage_.Note();
   }
 
   void FinishLoading() {
@@ -296,9 +300,10 @@ class Harness {
   }
 
   // They join the corpus, so that the next run on this state meets them again.
-  void KeepUnshrunk(const std::vector<v1::Case>& failing) const {
-    for (const v1::Case& c : failing) {
-      if (!settings_.invalid()) Keep(c.SerializeAsString());
+  void KeepUnshrunk(std::vector<WaitingFailure> failing) const {
+    for (WaitingFailure& failure : failing) {
+      NoteUnshrunk(failure.message, failure.backend->info().name);
+      if (!settings_.invalid()) Keep(failure.message.SerializeAsString());
     }
     Journal(absl::StrCat(scratch::kUnshrunkLine, failing.size(), "\n"));
   }
@@ -309,7 +314,6 @@ class Harness {
     return OrExit(client_.Call(&v1::Campaigns::Stub::GetCampaign, request)).campaign().settings();
   }
 
-  // Goes on without a backend that is unavailable, unless all are.
   std::vector<CampaignBackend*> StartBackends() {
     std::vector<CampaignBackend*> all;
     for (const std::string& spec : absl::GetFlag(FLAGS_backends)) {
@@ -325,23 +329,8 @@ class Harness {
       all.push_back(backends_.back().get());
       if (name != spec && settings_.ops().empty()) unfocused_.push_back(all.back());
     }
-    const absl::Time deadline = absl::Now() + UnlessByCount(kStartPatience);
-    std::vector<CampaignBackend*> starting = all;
-    absl::Status failure;
-    bool any = false;
-    while (!starting.empty() && !Stopped(kBatchGrace) && !(any && absl::Now() > deadline)) {
-      std::erase_if(starting, [&](CampaignBackend* one) {
-        const absl::StatusOr<bool> started = one->Start(absl::Milliseconds(10));
-        if (!absl::IsUnavailable(started.status())) any |= OrExit(started);
-        failure.Update(started.status());
-        return started.value_or(true);
-      });
-    }
-    if (!any) {
-      failure.Update(absl::UnavailableError("no backend started before the campaign ended"));
-      OrExit<bool>(failure);
-    }
-    return all;
+    return OrExit(StartTogether(std::move(all), UnlessByCount(kStartPatience),
+                                [] { return Stopped(kBatchGrace); }));
   }
 
   // Narrows generation to the user's own backends, as they start.

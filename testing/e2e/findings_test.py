@@ -1,3 +1,7 @@
+import contextlib
+import shutil
+import sqlite3
+
 import pytest
 
 FAULTY = "bad=exec:opdiff-planted conv-swapped-pad"
@@ -71,3 +75,19 @@ def test_a_finding_is_fixed_and_returns(opdiff, finding):
     statuses = ["new", "known", "", "fixed", "regressed", "fixed", "regressed", "not_a_bug"]
     assert [event["status"] for event in shown["history"]] == statuses
     assert "it's  [2J theirs" in opdiff("findings", "show", finding).stdout
+
+
+def test_a_failure_that_was_left_unshrunk_is_tried_again_on_its_backend(opdiff, finding):
+    """However short the next run is. Its stored inputs stand in for such failures."""
+
+    def cases_after_noting(backend):
+        note = f"unshrunk on {backend}".encode()
+        state = shutil.copytree(opdiff.folder / ".opdiff", opdiff.folder / backend)
+        with contextlib.closing(sqlite3.connect(state / "opdiff.db")) as db, db:
+            for id, case in db.execute("SELECT id, input FROM corpus_entries").fetchall():
+                noted = case + bytes([9 << 3 | 2, len(note)]) + note  # Case.notes
+                db.execute("UPDATE corpus_entries SET input = ? WHERE id = ?", (noted, id))
+        [summary] = opdiff.json(*FUZZ, "--cases", 1, "--state", state)
+        return summary["cases"]
+
+    assert cases_after_noting("bad") > cases_after_noting("other") + 20

@@ -96,12 +96,14 @@ def test_an_invalid_result_is_a_severe_finding(opdiff, backend):
         # ONNX has withdrawn this version of the operator.
         (
             '"": 19',
-            "(float[1,2] x, float[1] s) => (float[?,?] y) { y = GroupNormalization<num_groups = 1>(x, s, s) }",
+            "(float[1,2] x, float[1] s) => (float[?,?] y)"
+            "{ y = GroupNormalization<num_groups = 1>(x, s, s) }",
         ),
         # Its lowering needs bfloat16 in operators that lack it at this opset.
         (
             '"": 11, "com.microsoft": 1',
-            "(bfloat16[2] x, float z) => (bfloat16[?] y, float w) { y = com.microsoft.Gelu(x)  w = Abs(z) }",
+            "(bfloat16[2] x, float z) => (bfloat16[?] y, float w)"
+            "{ y = com.microsoft.Gelu(x)  w = Abs(z) }",
         ),
     ],
 )

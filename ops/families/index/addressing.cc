@@ -71,7 +71,7 @@ absl::StatusOr<Dims> CheckElements(const Call& call) {
   const IndexRange range = OnnxRange(call.opset(), data.dim(axis));
   const auto first_outside = [&]<typename T>(absl::Span<const T> all) {
     const auto span = static_cast<uint64_t>(range.length - range.lowest);
-    // The sign of either term tells. Without a branch, the compiler makes vector code of this.
+    // An index is outside if its distance from either end is negative. This loop is vectorised.
     uint64_t signs = 0;
     for (const T index : all)
       signs |= (static_cast<uint64_t>(index) - range.lowest) |

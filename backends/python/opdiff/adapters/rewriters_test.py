@@ -1,4 +1,4 @@
-"""The adapters of rewriters and compilers, each on a case that it gets right and one that it does not."""
+"""The adapters of rewriters and compilers, each on a case it gets right and one it gets wrong."""
 
 import pytest
 

@@ -32,7 +32,8 @@ def fitting_opset(op_type: str, attributes: frozenset[str], inputs: int | None) 
 @functools.cache
 def _attribute_types(op_type: str, opset: int) -> dict[str, int]:
     schema = schema_of(op_type, opset)
-    return {name: int(each.type) for name, each in schema.attributes.items()} if schema else {}
+    attributes: dict[str, Any] = dict(schema.attributes) if schema else {}
+    return {name: int(each.type) for name, each in attributes.items()}
 
 
 def _attribute(name: str, value: Any, kind: int | None) -> AttributeProto:

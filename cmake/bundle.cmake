@@ -1,6 +1,10 @@
 # Runs at installation. Copies what `programs` need from `environment`, so that they outlive it.
 # Each of these libraries looks for the others in its own folder.
 
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
+
 # These are loaded while a program runs: ONNX Runtime, and MKL's code for each kind of CPU.
 file(GLOB loaded ${environment}/lib/libonnxruntime.so.*.*)
 foreach(cpu def mc3 avx cmpt)

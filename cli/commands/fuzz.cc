@@ -158,8 +158,8 @@ class Job {
       ABSL_ASSIGN_OR_RETURN(const bool caused, against.IsCausedByChange(stored));
       if (!caused) summary_.excused.insert(stored.finding().id());
     }
-    std::cerr << summary_.excused.size() << " of " << ids.size()
-              << " findings are not caused by the change\n";
+    std::cerr << ids.size() - summary_.excused.size() << " of " << ids.size()
+              << " findings are caused by the change\n";
     return absl::OkStatus();
   }
 

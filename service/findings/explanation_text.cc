@@ -40,6 +40,11 @@ bool IsSilent(Verdict verdict) {
 
 std::string OptimizationText(const v1::Explanation& why) {
   if (why.optimization().empty()) return "";
+  // A rewriter has passes, but no levels.
+  if (why.has_rewritten_case()) {
+    if (why.optimization() == "none") return "fails with every named pass off too";
+    return why.passes().empty() ? "" : "the pass at fault is " + absl::StrJoin(why.passes(), ", ");
+  }
   if (why.optimization() == "none") return "fails with graph optimisation off too";
   std::string text =
       absl::StrCat("fails only with graph optimisation, from level ", why.optimization(), " up");

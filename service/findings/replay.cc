@@ -44,8 +44,8 @@ RepeatLimit FurtherRuns(const Example& example, const Oracle& oracle) {
 Verdict VerdictOf(const v1::Finding& finding) { return static_cast<Verdict>(finding.verdict()); }
 
 Judgement Missing(const std::string& name, const absl::Status& why) {
-  return {Verdict::kUnjudged, absl::StrCat(why.message(), "; to say where it is, give --backends ",
-                                           name, "=exec:COMMAND or ", name, "=grpc://HOST:PORT")};
+  return {Verdict::kUnjudged, absl::StrCat("give --backends ", name, "=exec:COMMAND or ", name,
+                                           "=grpc://HOST:PORT, since ", why.message())};
 }
 
 }  // namespace

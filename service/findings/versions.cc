@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "backends/names.h"
 #include "checker/verdict.h"
@@ -35,9 +36,14 @@ std::string FirstAfter(std::string_view version, const Results& results) {
 }
 
 std::string Names(const Results& results) {
-  return absl::StrJoin(results, ", ", [](std::string* out, const v1::VersionResult* result) {
-    *out += BackendAndVersion(*result);
-  });
+  std::vector<std::string> names;
+  for (const v1::VersionResult* result : results) {
+    // A build that is named after its version, as in a bisection, says that once.
+    const std::string name = absl::StrReplaceAll(
+        BackendAndVersion(*result), {{absl::StrCat("@", result->backend_version(), " "), " "}});
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return absl::StrJoin(names, ", ");
 }
 
 }  // namespace

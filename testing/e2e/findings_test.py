@@ -87,7 +87,7 @@ def test_a_failure_that_was_left_unshrunk_is_tried_again_on_its_backend(opdiff, 
             for id, case in db.execute("SELECT id, input FROM corpus_entries").fetchall():
                 noted = case + bytes([9 << 3 | 2, len(note)]) + note  # Case.notes
                 db.execute("UPDATE corpus_entries SET input = ? WHERE id = ?", (noted, id))
-        [summary] = opdiff.json(*FUZZ, "--cases", 1, "--state", state)
+        [summary] = opdiff.json(*FUZZ[: FUZZ.index("--cases")], "--cases", 1, "--state", state)
         return summary["cases"]
 
     assert cases_after_noting("bad") > cases_after_noting("other") + 20

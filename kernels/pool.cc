@@ -49,6 +49,10 @@ void FoldStaged(const Staging& staging, const SweepSizes& sizes, const Slab& sla
   for (int64_t channel = 0; channel < slab.rows; ++channel) {
     staging.Stage(sizeof(T), slab.input + channel * sizes.in * sizeof(T),
                   reinterpret_cast<std::byte*>(staged.data()));
+    // The next channel arrives while this one is folded.
+    const int64_t bytes = sizes.in * sizeof(T);
+    int64_t ahead = (channel + 1) * bytes;
+    const int64_t ahead_end = std::min(channel + 2, slab.rows) * bytes;
     for (size_t plane = 0; plane < staging.planes().size(); ++plane) {
       for (int64_t first = 0; first < staging.positions(); first += step) {
         const int64_t count = std::min(step, staging.positions() - first);
@@ -58,6 +62,8 @@ void FoldStaged(const Staging& staging, const SweepSizes& sizes, const Slab& sla
           for (int v = 0; v < kVectors; ++v)
             folded[v] = hn::LoadU(d, from + taps[0] + i + v * kLanes);
           for (const int32_t tap : taps.subspan(1)) {
+            for (int line = 0; line < kVectors / 2 && ahead < ahead_end; ++line, ahead += 64)
+              __builtin_prefetch(slab.input + ahead, /*rw=*/0, /*locality=*/2);
             HWY_UNROLL(4)
             for (int v = 0; v < kVectors; ++v)
               folded[v] = combine(folded[v], hn::LoadU(d, from + tap + i + v * kLanes));

@@ -1,5 +1,6 @@
 #include "kernels/power.h"
 
+#include <bit>
 #include <cfloat>
 #include <cmath>
 #include <numbers>
@@ -59,20 +60,31 @@ HWY_INLINE Doubles Exp2(Doubles t) {
 
 // The vectors take a positive normal base with a normal result, and the C library all else.
 void PowerBlock(const Block& block) {
+  static_assert(kBlockMultiple == 64, "one bit for each element");
   const float* x = block.in<float>(0);
   const float* y = block.in<float>(1);
   auto* to = block.out<float>();
-  for (size_t i = 0, count = block.count; i < count; i += hn::Lanes(kDouble)) {
-    const auto base = hn::LoadU(kFloat, x + i);
-    const Doubles t = hn::Mul(hn::PromoteTo(kDouble, hn::LoadU(kFloat, y + i)), Log2(base));
-    const Doubles wide = hn::PromoteTo(kDouble, base);
-    const auto plain = hn::And(hn::Lt(hn::Abs(t), All(126)),
-                               hn::And(hn::Ge(wide, All(FLT_MIN)), hn::Le(wide, All(FLT_MAX))));
-    hn::StoreU(hn::DemoteTo(kFloat, Exp2(hn::IfThenElseZero(plain, t))), kFloat, to + i);
-    if (hn::AllTrue(kDouble, plain)) continue;
-    const uint64_t done = hn::BitsFromMask(kDouble, plain);
-    for (size_t lane = 0; lane < hn::Lanes(kDouble); ++lane) {
-      if ((done >> lane & 1) == 0) to[i + lane] = std::pow(x[i + lane], y[i + lane]);
+  // Two short loops, whose iterations overlap in the processor better than those of a long one.
+  for (size_t first = 0, count = block.count; first < count; first += kBlockMultiple) {
+    HWY_ALIGN double exponents[kBlockMultiple];
+    uint64_t done = 0;
+    for (size_t i = 0; i < kBlockMultiple; i += hn::Lanes(kDouble)) {
+      const auto base = hn::LoadU(kFloat, x + first + i);
+      const Doubles t =
+          hn::Mul(hn::PromoteTo(kDouble, hn::LoadU(kFloat, y + first + i)), Log2(base));
+      const Doubles wide = hn::PromoteTo(kDouble, base);
+      const auto plain = hn::And(hn::Lt(hn::Abs(t), All(126)),
+                                 hn::And(hn::Ge(wide, All(FLT_MIN)), hn::Le(wide, All(FLT_MAX))));
+      hn::Store(hn::IfThenElseZero(plain, t), kDouble, exponents + i);
+      done |= hn::BitsFromMask(kDouble, plain) << i;
+    }
+    for (size_t i = 0; i < kBlockMultiple; i += hn::Lanes(kDouble)) {
+      hn::StoreU(hn::DemoteTo(kFloat, Exp2(hn::Load(kDouble, exponents + i))), kFloat,
+                 to + first + i);
+    }
+    for (uint64_t rest = ~done; rest != 0; rest &= rest - 1) {
+      const size_t i = first + std::countr_zero(rest);
+      to[i] = std::pow(x[i], y[i]);
     }
   }
 }

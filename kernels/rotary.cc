@@ -59,7 +59,7 @@ HWY_EXPORT(TurnNeighbours);
 namespace {
 
 // Elements of a tensor as float32: in place, or widened into `buffer`.
-const float* Floats(const Tensor& x, int64_t first, int64_t count, float* buffer) {
+HWY_INLINE const float* Floats(const Tensor& x, int64_t first, int64_t count, float* buffer) {
   if (x.dtype() == DType::kFloat32) return x.Elements<float>().data() + first;
   WidenElements(x.dtype(), x.Elements<uint16_t>().data() + first, buffer, count);
   return buffer;
@@ -83,9 +83,14 @@ Tensor Rotary(const Tensor& x, bool heads_first, const Tensor& cosines, const Te
     const auto turn = interleaved ? OPDIFF_DISPATCH(TurnNeighbours) : OPDIFF_DISPATCH(TurnHalves);
     std::vector<float> buffer(2 * pairs + 2 * run * size);
     float* const wide = buffer.data() + 2 * pairs;
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t row =
-          rows[heads_first ? task / (heads * tokens) * tokens + task % tokens : task];
+    // The tokens of one head follow each other, or else all of a batch do.
+    const int64_t period = heads_first ? tokens : std::ssize(rows);
+    for (int64_t task = begin, at_row = 0, left = 0; task < end; ++task, ++at_row, --left) {
+      if (left == 0) {
+        at_row = heads_first ? task / (heads * tokens) * tokens + task % tokens : task;
+        left = period - task % period;
+      }
+      const int64_t row = rows[at_row];
       const float* cosine = Floats(cosines, row * pairs, pairs, buffer.data());
       const float* sine = Floats(sines, row * pairs, pairs, buffer.data() + pairs);
       const int64_t first = task * run * size;
@@ -93,7 +98,8 @@ Tensor Rotary(const Tensor& x, bool heads_first, const Tensor& cosines, const Te
       float* to = half ? wide + run * size : reinterpret_cast<float*>(out) + first;
       for (int64_t at = 0; at < run * size; at += size) {
         turn(from + at, cosine, sine, pairs, to + at);
-        std::copy(from + at + 2 * pairs, from + at + size, to + at + 2 * pairs);
+        if (2 * pairs < size)
+          std::copy(from + at + 2 * pairs, from + at + size, to + at + 2 * pairs);
       }
       if (half) NarrowElements(to, x.dtype(), out + 2 * first, run * size);
     }

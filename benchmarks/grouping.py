@@ -44,7 +44,7 @@ def attribute(folder: str) -> list[str]:
     # A finding is a fault's if its smallest case fails with that fault alone.
     alone = ",".join(planted(fault, fault) for fault in FAULTS)
     verdicts = opdiff(folder, "check", *titles, "--backends", alone)
-    failed = [line for line in verdicts if line["verdict"] not in ("pass", "disputed")]
+    failed = [line for line in verdicts if line["verdict"] not in ("pass", "disputed", "unjudged")]
     for finding_id, title in titles.items():
         owners = [line["backend"] for line in failed if line["file"] == finding_id]
         print(f"{','.join(owners) or '-':28} {title}")

@@ -33,6 +33,8 @@ class Encoder {
     if (std::isnan(x)) return format_.nan;
     const bool one_zero = format_.nan == format_.sign;
     if (std::isinf(x) && one_zero && !how_.infinity_saturates_everywhere) return format_.nan;
+    // E8M0 has no zero to round to.
+    if (format_.sign == 0 && !how_.saturate && x < table_[0]) return format_.nan;
     int bits = Position(std::fabs(x));
     if (bits > format_.largest && (how_.saturate || format_.nan == 0)) bits = format_.largest;
     if (bits > format_.largest && !format_.has_infinity) return format_.nan;

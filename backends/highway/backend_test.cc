@@ -99,6 +99,18 @@ TEST(HighwayPool, AnEmptyBatchIsNoWorkWhateverTheKernel) {
               testing::ElementsAre(x));
 }
 
+TEST(HighwayCast, BelowTheRangeOfE8M0IsNanUnlessItSaturates) {
+  const Tensor x = Tensor::FromFloats(DType::kFloat64, {3}, {1e-300, 1e-40, 0x1p-127});
+  const auto bits = [&](int64_t saturate) {
+    const Case c = OneNode(
+        "Cast", {x}, {{"to", static_cast<int64_t>(DType::kFloat8E8M0)}, {"saturate", saturate}});
+    return std::string(
+        MakeHighwayBackend(kHighwayBackend).value()->Run({c}, {})[0].outputs.at(0).bytes());
+  };
+  EXPECT_THAT(bits(0), testing::ElementsAre('\xff', '\xff', 0));
+  EXPECT_THAT(bits(1), testing::ElementsAre(0, 0, 0));
+}
+
 // No generator draws this version.
 TEST(HighwayGroupNormalization, ScalesEachGroupInOpset18) {
   const Case c =

@@ -277,17 +277,20 @@ absl::StatusOr<Script> WriteScript(const Exhibit& exhibit) {
   const std::string runner = Runner(exhibit);
   // One pass, so nothing that is put in is read as a placeholder.
   script.text = absl::StrReplaceAll(
-      kScript, {{"@TITLE@", OnOneLine(finding.title())},
-                {"@CTYPES@", absl::StrContains(runner, "ctypes.") ? "import ctypes\n" : ""},
-                {"@VERDICT@", Name(static_cast<Verdict>(finding.verdict()))},
-                {"@BROKEN_RULE@",
-                 exhibit.broken_rule.empty() ? "None" : python::String(exhibit.broken_rule)},
-                {"@ERROR@", RecordedError(finding)},
-                {"@SECONDS@", absl::StrCat(Seconds(finding))},
-                {"@RUNS@", absl::StrCat(Runs(exhibit))},
-                {"@MEMORY@", absl::StrCat(BackendOptions().memory_bytes >> 30)},
-                {"@CASE@", *subject},
-                {"@RUNNER@", runner}});
+      kScript,
+      {{"@TITLE@", OnOneLine(finding.title())},
+       {"@CTYPES@", absl::StrContains(runner, "ctypes.") ? "import ctypes\n" : ""},
+       {"@VERDICT@", Name(static_cast<Verdict>(finding.verdict()))},
+       {"@MEMORY_FAULT@",
+        finding.explanation().memory_fault() != v1::MEMORY_FAULT_UNSPECIFIED ? "True" : "False"},
+       {"@BROKEN_RULE@",
+        exhibit.broken_rule.empty() ? "None" : python::String(exhibit.broken_rule)},
+       {"@ERROR@", RecordedError(finding)},
+       {"@SECONDS@", absl::StrCat(Seconds(finding))},
+       {"@RUNS@", absl::StrCat(Runs(exhibit))},
+       {"@MEMORY@", absl::StrCat(BackendOptions().memory_bytes >> 30)},
+       {"@CASE@", *subject},
+       {"@RUNNER@", runner}});
   return script;
 }
 

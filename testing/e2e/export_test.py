@@ -131,6 +131,10 @@ def test_the_script_uses_the_level_of_its_backend(export, onnxruntime):
     assert "ORT_DISABLE_ALL" in printed and "ORT_ENABLE_ALL" not in printed
 
 
+def test_right_outputs_do_not_clear_a_fault_with_memory(export, onnxruntime):
+    run(export(EXP, {"memory_fault": "MEMORY_FAULT_OUT_OF_BOUNDS_READ"}) / "repro.py", 2)
+
+
 def test_a_missing_runtime_is_not_a_failure(export, tmp_path):
     (tmp_path / "onnxruntime.py").write_text("raise ImportError")
     run(export() / "repro.py", 2, tmp_path)

@@ -233,6 +233,17 @@ TEST(MatMulNBits, TheZeroPointMayBeTakenOffTheSum) {
   EXPECT_NE(Illegal(c, {F32({1}, {0.5})}), "");
 }
 
+TEST(MatMulNBits, TheScaleMayComeAfterASumThatOverflows) {
+  const auto scaled_last = [](float a) {
+    const float sum = a * 100;
+    const Case c = Quantised(F32({1}, {a}), 8, {228}, {F32({1}, {0x1p-10})});
+    EXPECT_EQ(Illegal(c, {F32({1}, {sum * 0x1p-10F})}), "");
+    return c;
+  };
+  scaled_last(1e38F);
+  EXPECT_NE(Illegal(scaled_last(1e35F), {F32({1}, {INFINITY})}), "");
+}
+
 TEST(MatMulNBits, TakesAsManyScalesAsARealLayerHas) {
   constexpr int64_t kBlocks = 1 << 17;
   const Case c = Quantised(Tensor(DType::kFloat32, {16 * kBlocks}), 4, {}, {Random({kBlocks})});

@@ -183,6 +183,8 @@ struct Weight {
   Real whole;
   Real scaled_level;
   Real scaled_zero;
+  // |level| + |zero point|
+  double unscaled;
 };
 
 // Empty if a scale or a zero point is not finite. That also spoils the zeros that pad A to whole
@@ -205,7 +207,8 @@ std::optional<std::vector<Weight>> ColumnOf(const Call& call, const Operands& io
     const Real level = Real::Element(dtype, levels[j]);
     const auto wide = [](const Real& x) { return InType(DType::kFloat32, x); };
     parts.push_back({Hull((level - zero) * scale, level * scale - zero * scale),
-                     wide(level) * wide(scale), -(wide(zero) * wide(scale))});
+                     wide(level) * wide(scale), -(wide(zero) * wide(scale)),
+                     std::fabs(levels[j]) + Abs(zero).hi});
   }
   return parts;
 }
@@ -236,11 +239,13 @@ absl::Status Reference(const Call& call, const Operands& io) {
       RealSum together(y.dtype());
       RealSum apart(DType::kFloat32);
       bool exact_a = true;
+      double unscaled = 0;
       for (int64_t j = 0; j < k; ++j) {
         const Real& x = a[i / n * k + j];
         together.AddProduct(x, (*w)[j].whole);
         const Real nominal = Real::Element(DType::kFloat32, x.value);
         exact_a &= x.point();
+        if (std::isfinite(Abs(x).hi)) unscaled += Abs(x).hi * (*w)[j].unscaled;
         apart.AddProduct(nominal, (*w)[j].scaled_level);
         apart.AddProduct(nominal, (*w)[j].scaled_zero);
       }
@@ -250,6 +255,11 @@ absl::Status Reference(const Call& call, const Operands& io) {
       };
       const Real plain = biased(together.Total());
       const Real split = biased(apart.Total());
+      // They may also scale a sum only when it is complete, by when it may have overflowed.
+      if (unscaled > FormatOf(DType::kFloat32).max / 2) {
+        y.Set(i, Real::Anything(y.dtype(), plain.value));
+        continue;
+      }
       // A's own error cancels between the two parts, so only the first sum carries it.
       const Real either = Hull(plain, InType(y.dtype(), split));
       y.Set(i, exact_a || split.only_nan() ? either : Widened(either, (split.hi - split.lo) / 2));

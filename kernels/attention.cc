@@ -11,7 +11,6 @@
 #include "kernels/parallel.h"
 #include "kernels/tiles.h"
 #include "kernels/transcendental.h"
-#include "kernels/transpose.h"
 
 namespace opdiff::kernels {
 namespace {
@@ -84,10 +83,8 @@ class Attender {
     value_ = in_.values.Elements<T>().data() + group * keys_ * value_size_;
     if (few_) return;
     packed_keys_.resize(CeilDiv(keys_, tile_) * tile_ * size_);
-    for (int64_t j = 0; j < keys_; j += tile_) {
-      TransposeMatrix(sizeof(T), std::min(tile_, keys_ - j), size_, Bytes(key_ + j * size_),
-                      size_ * sizeof(T), Bytes(&packed_keys_[j * size_]), tile_ * sizeof(T));
-    }
+    PackBlock(dtype_, Bytes(key_), size_, /*transposed=*/true, size_, keys_,
+              Bytes(packed_keys_.data()));
     if (values_in_place_) return;
     packed_values_.resize(CeilDiv(value_size_, tile_) * tile_ * keys_);
     if (packed_values_.empty()) return;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/binary.h"
 #include "kernels/cast.h"
 #include "kernels/conv.h"
@@ -87,10 +88,12 @@ Tensor MatMulBytes(const Bytes& a, const Bytes& b) {
   const Tensor sums =
       MatMulWords(InWords(levels, along, kInt32), right, Packing::kUnsignedBySigned);
   if (zero == 0) return sums;
-  Tensor zeros = Tensor::Unwritten({kInt32, {1, right.dim(right.rank() - 2)}});
-  std::ranges::fill(zeros.MutableElements<uint8_t>(), zero);
-  return Apply(Binary::kSub, sums, MatMulWords(zeros, right, Packing::kUnsignedBySigned),
-               sums.dims());
+  const Tensor excess = Prepared(absl::StrCat("column sums times ", int{zero}), {right}, [&] {
+    Tensor zeros = Tensor::Unwritten({kInt32, {1, right.dim(right.rank() - 2)}});
+    std::ranges::fill(zeros.MutableElements<uint8_t>(), zero);
+    return MatMulWords(zeros, right, Packing::kUnsignedBySigned);
+  });
+  return Apply(Binary::kSub, sums, excess, sums.dims());
 }
 
 Tensor ConvolveBytes(const Bytes& x, const Bytes& w, const Tensor& bias, int64_t groups,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/line_vector.h"
+#include "kernels/packed.h"
 #include "kernels/parallel.h"
 #include "kernels/target.h"
 #include "kernels/tiles.h"
@@ -197,8 +198,7 @@ void MultiplyManyRows(const Tensor& a, const BlockWeights& w, int64_t tile, floa
   const int64_t n = w.levels.dim(0);
   const int64_t width = CeilDiv(std::min(Tuned(kPanelColumns, 1), n), tile) * tile;
   const int64_t step = std::min(k, Tuned(kPanelDepth, 5));
-  std::vector<int32_t> b_rows(step);
-  for (int64_t j = 0; j < step; ++j) b_rows[j] = static_cast<int32_t>(j * tile);
+  const std::vector<int32_t> b_rows = EvenRows(step, tile);
   ParallelFor(CeilDiv(n, width), CeilDiv(a.dim(0), 8) * k * width,
               [&](int64_t begin, int64_t end) HWY_ATTR {
                 Panel<kBits> panel(w, k, width);

@@ -275,7 +275,7 @@ class Tester {
     return run ? CheckEcho(*run) : Skip(kNoVehicle);
   }
 
-  // Runs a feed of each shape alone, and then all of them in this session.
+  // Runs a feed of each shape alone, and then all of them on one loaded model.
   absl::Status InSession(const std::vector<Dims>& shapes, Session session) {
     std::vector<Run> alone;
     for (const Dims& dims : shapes) {

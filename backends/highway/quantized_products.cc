@@ -5,6 +5,7 @@
 #include "backends/highway/kernel.h"
 #include "backends/highway/narrow.h"
 #include "backends/highway/sweep.h"
+#include "backends/highway/zero_point.h"
 #include "kernels/binary.h"
 #include "kernels/byte_products.h"
 #include "kernels/cast.h"
@@ -20,15 +21,6 @@ using kernels::Apply;
 using kernels::Binary;
 
 Tensor As(DType dtype, const Tensor& x) { return kernels::Cast(kernels::Expanded(x), dtype); }
-
-// One value as a scalar, and a vector along the axis that has `after` axes after it.
-Tensor Along(const Tensor& parameter, int after) {
-  if (parameter.size() == 1) return parameter.Reshaped({});
-  if (parameter.rank() > 1) return parameter;
-  Dims dims(after + 1, 1);
-  dims[0] = parameter.size();
-  return parameter.Reshaped(dims);
-}
 
 // `x` in float32, less a zero point that broadcasts to it.
 Tensor Shifted(const Tensor& x, const Tensor& zero_point) {

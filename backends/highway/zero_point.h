@@ -6,15 +6,19 @@
 
 namespace opdiff {
 
+// One value as a scalar, and a vector along the axis that has `after` axes after it.
+inline Tensor Along(const Tensor& parameter, int after) {
+  if (parameter.size() == 1) return parameter.Reshaped({});
+  if (parameter.rank() > 1) return parameter;
+  Dims dims(after + 1, 1);
+  dims[0] = parameter.size();
+  return parameter.Reshaped(dims);
+}
+
 // The zero point is input `zero`, and may be omitted. A vector of them lies along `axis`.
 inline kernels::Bytes WithZeroPoint(const Call& call, const Tensor& levels, size_t zero, int axis) {
   if (!call.HasInput(zero)) return {levels};
-  const Tensor& given = call.Input(zero);
-  if (given.size() == 1) return {levels, given.Reshaped({})};
-  if (given.rank() != 1) return {levels, given};
-  Dims dims(levels.rank(), 1);
-  dims[axis] = given.size();
-  return {levels, given.Reshaped(dims)};
+  return {levels, Along(call.Input(zero), levels.rank() - 1 - axis)};
 }
 
 }  // namespace opdiff

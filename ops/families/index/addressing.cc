@@ -56,6 +56,17 @@ void DrawIndices(Draw& draw, const Dims& dims, const Dims& lengths, bool distinc
 
 // By element
 
+// An index is outside if its distance from either end is negative. The loop is vectorised.
+template <typename T>
+bool AllInside(const Tensor& indices, IndexRange range) {
+  uint64_t signs = 0;
+  for (const T index : indices.Elements<T>()) {
+    signs |= (static_cast<uint64_t>(index) - range.lowest) |
+             (range.length - 1 - static_cast<uint64_t>(index));
+  }
+  return signs >> 63 == 0;
+}
+
 absl::StatusOr<Dims> CheckElements(const Call& call) {
   const Tensor& data = call.Input(0);
   const Tensor& indices = call.Input(1);
@@ -69,22 +80,10 @@ absl::StatusOr<Dims> CheckElements(const Call& call) {
     }
   }
   const IndexRange range = OnnxRange(call.opset(), data.dim(axis));
-  const auto first_outside = [&]<typename T>(absl::Span<const T> all) {
-    const auto span = static_cast<uint64_t>(range.length - range.lowest);
-    // An index is outside if its distance from either end is negative. This loop is vectorised.
-    uint64_t signs = 0;
-    for (const T index : all)
-      signs |= (static_cast<uint64_t>(index) - range.lowest) |
-               (range.length - 1 - static_cast<uint64_t>(index));
-    if (signs >> 63 == 0) return std::ssize(all);
-    return std::ranges::find_if(
-               all, [&](T index) { return static_cast<uint64_t>(index) - range.lowest >= span; }) -
-           all.begin();
-  };
-  const int64_t outside = indices.dtype() == DType::kInt64
-                              ? first_outside(indices.Elements<int64_t>())
-                              : first_outside(indices.Elements<int32_t>());
-  if (outside < indices.size()) return CheckIndex(call, outside, range);
+  const bool inside = indices.dtype() == DType::kInt64 ? AllInside<int64_t>(indices, range)
+                                                       : AllInside<int32_t>(indices, range);
+  for (int64_t i = 0; !inside && i < indices.size(); ++i)
+    ABSL_RETURN_IF_ERROR(CheckIndex(call, i, range));
   return indices.dims();
 }
 
